@@ -9,6 +9,7 @@
 
 #include "base/checklist.h"
 #include "base/json.h"
+#include "base/log.h"
 #include "cli/arguments.h"
 #include "cli/command.h"
 #include "cli/common_flags.h"
@@ -55,6 +56,14 @@ std::string ChecklistJson(const Checklist& checklist) {
          "\n";
 }
 
+Status PrintPolicy(const sql::Session& session) {
+  ARROW_ASSIGN_OR_RAISE(const sql::IamPolicy policy, sql::PolicyFor(session));
+  for (const std::string& note : policy.notes()) Log(LogLevel::kInfo, "note: " + note);
+  if (!policy.empty()) return Print(policy.Json() + "\n");
+  return Error(ErrorKind::kUsage,
+               "no sink in the file uses Kinesis, Glue or S3, so it needs no policy");
+}
+
 Status CheckFile(const Arguments& arguments, const CommonOptions& common) {
   if (arguments.operands().size() > 1 || arguments.Has("--table")) {
     return Error(ErrorKind::kUsage, "check takes one SQL file, or a table with --table");
@@ -64,6 +73,7 @@ Status CheckFile(const Arguments& arguments, const CommonOptions& common) {
   ARROW_ASSIGN_OR_RAISE(sql::Script script, sql::ReadScript(arguments.operands().front()));
   ARROW_ASSIGN_OR_RAISE(const auto statements, session.Prepare({std::move(script)}));
   session.objects = sql::DefinedBy(statements);
+  if (arguments.Has("--policy")) return PrintPolicy(session);
 
   const bool as_json = arguments.Has("--json");
   nlohmann::json steps = nlohmann::json::array();
@@ -91,6 +101,10 @@ Status CheckFile(const Arguments& arguments, const CommonOptions& common) {
 Status RunCheck(const Arguments& arguments) {
   ARROW_ASSIGN_OR_RAISE(CommonOptions common, ApplyCommonFlags(arguments));
   if (!arguments.operands().empty()) return CheckFile(arguments, common);
+  if (arguments.Has("--policy")) {
+    return Error(ErrorKind::kUsage,
+                 "--policy needs a SQL file, as in frazil check --policy pipeline.sql");
+  }
   std::optional<TableName> table;
   ARROW_RETURN_NOT_OK(arguments.Read("--table", ParseTableName, table));
 
@@ -123,6 +137,8 @@ Command CheckCommand() {
                       {"--table", "NS.NAME",
                        "Try the rights and the storage of this table, which need not exist. "
                        "Default: a new table in a new namespace."},
+                      {"--policy", "",
+                       "Try nothing, and print the least IAM policy that runs the SQL file."},
                       {"--json", "", "Print the results as one JSON object."},
                   }},
                  CommonFlags()},
@@ -132,6 +148,7 @@ Command CheckCommand() {
                "frazil check --catalog https://lake.example.com/api/catalog \\\n"
                "    --warehouse analytics --set credential=\"$ID:$SECRET\""},
               {"Try all that a pipeline needs", "frazil check pipeline.sql"},
+              {"See what to allow it on AWS", "frazil check --policy pipeline.sql"},
               {"Try one table in Glue",
                "frazil check --catalog glue --warehouse s3://lake/tables --table shop.orders"},
           },

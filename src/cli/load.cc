@@ -10,6 +10,7 @@
 #include "cli/arguments.h"
 #include "cli/command.h"
 #include "cli/common_flags.h"
+#include "cli/snowplow_flags.h"
 #include "cli/summary.h"
 #include "cli/watch.h"
 #include "formats/csv/settings.h"
@@ -22,8 +23,6 @@
 
 namespace frazil::cli {
 namespace {
-
-constexpr int kMaxColumns = 100'000;
 
 FlagGroup TableFlags() {
   return {
@@ -70,7 +69,7 @@ FlagGroup InputFlags() {
       "Input (worked out from each file unless given)",
       {
           {.name = "--format",
-           .value = "json|csv|parquet|avro",
+           .value = "json|csv|parquet|avro|snowplow",
            .help = "The format of every input. json covers JSON Lines, and csv any delimiter.",
            .other_choices = "jsonl|ndjson|tsv"},
           {"--encoding", "NAME", "The encoding of text, such as utf-16le or shift_jis."},
@@ -141,6 +140,7 @@ Result<SinkOptions> ReadSinkOptions(const Arguments& arguments) {
   }
   SinkOptions sink;
   ARROW_RETURN_NOT_OK(arguments.Read("--table", ParseTableName, sink.table));
+  ARROW_RETURN_NOT_OK(ReadSnowplowTable(arguments, sink));
   const std::optional<std::string> mode = arguments.Text("--mode");
   sink.replace = mode == "replace" || mode == "truncate_insert";
   ARROW_RETURN_NOT_OK(arguments.Read("--schema", iceberg::ParseColumns, sink.fixed_columns));
@@ -214,14 +214,18 @@ Status RunLoad(const Arguments& arguments) {
   options.memory_bytes = common.memory_bytes;
   ARROW_ASSIGN_OR_RAISE(FileSourceOptions files, ReadSourceOptions(arguments, options));
   files.warehouse = WarehouseOf(common.catalog);
+  ARROW_ASSIGN_OR_RAISE(files.format.snowplow,
+                        ReadSnowplowFormat(arguments, common.catalog.properties));
+  if (files.format.snowplow) files.format.format = Format::kSnowplow;
 
   ARROW_ASSIGN_OR_RAISE(const auto catalog, OpenCatalog(common.catalog, clock));
   ARROW_ASSIGN_OR_RAISE(auto storage, OpenStorage(common.catalog.properties));
   const bool is_replay = arguments.Has("--replay");
   if (is_replay) ARROW_RETURN_NOT_OK(WithContext(ReplayOf(options), "--replay").Value(&options));
-  ARROW_ASSIGN_OR_RAISE(const auto source, is_replay
-                                               ? OpenDeadLetters(catalog, options.table, {})
-                                               : OpenFileSource(files, std::move(storage), clock));
+  ARROW_ASSIGN_OR_RAISE(
+      const auto source,
+      is_replay ? OpenDeadLetters(catalog, options.table, {.snowplow = files.format.snowplow})
+                : OpenFileSource(files, std::move(storage), clock));
   Sink sink(*catalog, clock, *source, options);
   const StopOnSignal stop(sink);
   if (files.follow) {
@@ -259,9 +263,11 @@ Command LoadCommand() {
       .usage = "INPUT... --table NS.NAME [FLAGS]",
       .description =
           "An INPUT is a file, a folder, a glob, a URL, or - for standard input. It holds JSON, "
-          "CSV, Parquet or Avro, plain or compressed with gzip or zstd. Run the same command again "
+          "CSV, Parquet, Avro or Snowplow's events, plain or compressed with gzip or zstd. Run the "
+          "same command again "
           "and it loads only what is new.",
-      .groups = {TableFlags(), UpsertFlags(), InputFlags(), RunFlags(), CommonFlags()},
+      .groups = {TableFlags(), UpsertFlags(), InputFlags(), SnowplowFlags(), RunFlags(),
+                 CommonFlags()},
       .examples =
           {
               {"Load a file into a new table in ./warehouse",

@@ -172,6 +172,7 @@ Status RunSinks(const Arguments& arguments) {
   Clock& clock = SystemClock();
   sql::Environment environment(common.catalog, common.memory_bytes, clock);
   environment.runs_sinks = true;
+  ARROW_RETURN_NOT_OK(arguments.Read("--shards", kinesis::ParseShare, environment.shards));
   sql::Session session(environment);
   ARROW_ASSIGN_OR_RAISE(sql::Script script, sql::ReadScript(arguments.operands().front()));
   ARROW_ASSIGN_OR_RAISE(const auto statements, session.Prepare({std::move(script)}));
@@ -219,6 +220,7 @@ Command RunCommand() {
                   {
                       {"--once", "", "Take what the sources hold now, commit and exit."},
                       {"--cluster", "NAME", "Run only the sinks that are IN CLUSTER NAME."},
+                      {"--shards", "I/N", "Of each Kinesis stream, read only the I-th of N parts."},
                       {"--replay", "SINK",
                        "Put that sink's dead letters through it again, and exit."},
                       {"--json", "", "Print the summary as one JSON object for each table."},

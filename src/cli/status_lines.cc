@@ -20,6 +20,8 @@ std::string Describe(const SinkStatus& status, int64_t rate, WallTime now) {
   if (status.state == SinkState::kRunning) text += ", " + FormatCount(rate, "record") + "/s";
   if (status.source.lag_records) {
     text += ", lag " + FormatCount(*status.source.lag_records, "record");
+  } else if (status.source.lag_time) {
+    text += ", lag " + FormatDuration(*status.source.lag_time);
   } else if (status.lag_bytes && status.state == SinkState::kRunning) {
     text += ", lag " + FormatSize(*status.lag_bytes);
   }
@@ -45,6 +47,7 @@ std::vector<LogField> FieldsOf(const SinkStatus& status, int64_t rate) {
                                   {"snapshots", status.snapshots},
                                   {"restarts", status.restarts}};
   if (status.source.lag_records) fields.emplace_back("lag_records", *status.source.lag_records);
+  if (const auto lag = status.source.lag_time) fields.emplace_back("lag_ms", lag->count() / 1000);
   if (status.lag_bytes) fields.emplace_back("lag_bytes", *status.lag_bytes);
   if (status.last_commit) fields.emplace_back("last_commit", FormatTime(*status.last_commit));
   if (status.next_run) fields.emplace_back("next_run", FormatTime(*status.next_run));

@@ -161,6 +161,7 @@ std::string JsonMembers(const TableOutcome& outcome) {
   return Concat(json, ",\"records\":", counts.records,
                 ",\"rows_written\":", outcome.options.dry_run ? 0 : counts.rows,
                 ",\"dead_letters\":", counts.dead_letters, ",\"rescued\":", counts.rescued,
+                outcome.options.deduplication ? Concat(",\"duplicates\":", counts.duplicates) : "",
                 ",\"files_skipped\":", outcome.source.files_skipped,
                 ",\"files_refused\":", outcome.source.refused.size(),
                 ",\"snapshots\":", outcome.tally.snapshots, ",\"seconds\":",
@@ -180,6 +181,9 @@ std::string SummaryText(const Outcome& outcome) {
   if (report.committed.rescued > 0) {
     text += Concat(FormatCount(report.committed.rescued, "value"), " that did not fit", went,
                    "the column _rescued", RescuedColumns(report), ".\n");
+  }
+  if (report.committed.duplicates > 0) {
+    text += FormatCount(report.committed.duplicates, "duplicate") + " left out.\n";
   }
   if (report.committed.dead_letters > 0) {
     text +=
@@ -217,6 +221,7 @@ std::string SummaryLine(const TableOutcome& outcome) {
                             ToString(outcome.table), " in ", FormatDuration(outcome.duration), " (",
                             FormatCount(outcome.tally.snapshots, "snapshot"));
   if (counts.dead_letters > 0) text += ", " + FormatCount(counts.dead_letters, "dead letter");
+  if (counts.duplicates > 0) text += ", " + FormatCount(counts.duplicates, "duplicate");
   if (counts.rescued > 0) text += ", " + FormatCount(counts.rescued, "rescued value");
   return Printable(text) + ").\n";
 }

@@ -62,7 +62,11 @@ Result<ArrayDataPtr> Retype(const arrow::ArrayData& data, std::shared_ptr<arrow:
 std::string Decoder::Place(const Records& records, int64_t number) const {
   if (records.messages.empty()) return Concat(records.batch ? "row " : "line ", number);
   const Message& message = records.messages[number - records.first_number];
-  return Concat("partition ", message.partition, ", offset ", message.offset);
+  if (message.sequence.empty()) {
+    return Concat("partition ", message.partition, ", offset ", message.offset);
+  }
+  return Concat("shard ", message.partition, ", sequence number ", message.sequence,
+                message.offset == 0 ? "" : Concat(", subsequence number ", message.offset));
 }
 
 Properties Decoder::Details(const Records& records, int64_t number) const {

@@ -24,6 +24,8 @@ struct Rejected {
   int64_t number = 0;  // Of its line or row, as in Records::first_number.
   std::string error;
   std::string record;
+  // What the dead letter holds in place of `error`, if the format has a form of its own for that.
+  std::string report;
   int64_t ordinal = 0;  // How many rows and rejected records came before it. RowBuilder sets it.
 };
 

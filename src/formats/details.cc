@@ -22,10 +22,16 @@ std::vector<std::string> ListIn(const Properties& details, std::string_view name
 
 }  // namespace
 
+std::string LogPositionOf(const Message& message) {
+  return Concat(message.partition, ":", message.sequence, message.sequence.empty() ? "" : ":",
+                message.offset);
+}
+
 Properties DetailsOf(const Message& message) {
   Properties details{{"partition", std::to_string(message.partition)},
                      {"offset", std::to_string(message.offset)}};
   if (message.timestamp_ms) details["timestamp-ms"] = std::to_string(*message.timestamp_ms);
+  if (!message.sequence.empty()) details["sequence-number"] = message.sequence;
   if (message.key) details["key"] = base64_encode(*message.key);
   if (!message.value) details["tombstone"] = "true";
   for (size_t i = 0; i < message.headers.size(); ++i) {
@@ -69,7 +75,8 @@ void RestoredMessages::Add(std::string_view record, const Properties& details) {
        .headers = headers,
        .partition = static_cast<int32_t>(number("partition").value_or(0)),
        .offset = number("offset").value_or(0),
-       .timestamp_ms = number("timestamp-ms")});
+       .timestamp_ms = number("timestamp-ms"),
+       .sequence = Keep(FindProperty(details, "sequence-number").value_or(""))});
 }
 
 std::string_view RestoredMessages::Keep(std::string_view bytes) {

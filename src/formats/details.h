@@ -13,6 +13,12 @@
 
 namespace frazil {
 
+// Names the format of a file's record, where that is neither JSON nor CSV.
+inline constexpr std::string_view kFormatDetail = "format";
+
+// The message's place in one word, for a log of changes: "3:9120".
+std::string LogPositionOf(const Message& message);
+
 Properties DetailsOf(const Message& message);
 Properties DetailsOf(const CsvOptions& csv);
 

@@ -2,13 +2,16 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace frazil {
 
-enum class Format : uint8_t { kJson, kCsv, kParquet, kAvro };
+class MessageFormat;
+
+enum class Format : uint8_t { kJson, kCsv, kParquet, kAvro, kSnowplow };
 
 // How to read a date such as 01/02/2024.
 enum class DateOrder : uint8_t { kDayFirst, kMonthFirst };
@@ -27,6 +30,7 @@ struct FormatOptions {
   std::optional<std::string> encoding;  // --encoding, by iconv's name.
   bool is_debezium = false;             // --envelope debezium
   CsvOptions csv;
+  std::shared_ptr<const MessageFormat> snowplow;  // For kSnowplow, with its Iglu registries.
 };
 
 }  // namespace frazil

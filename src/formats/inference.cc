@@ -29,12 +29,8 @@ void ForEach(Column& parent, const std::function<void(Column&, const std::string
 }
 
 Column* FindChild(Column& parent, std::string_view name) {
-  auto found = std::ranges::find(parent.children, name, &Column::name);
-  if (found == parent.children.end()) {
-    found = std::ranges::find_if(
-        parent.children, [&](const Column& child) { return EqualsIgnoringCase(child.name, name); });
-  }
-  return found == parent.children.end() ? nullptr : &*found;
+  const Column* found = FindColumn(parent.children, name);
+  return found == nullptr ? nullptr : &parent.children[found - parent.children.data()];
 }
 
 bool HoldsValues(const iceberg::Type& type) {
@@ -185,11 +181,45 @@ Status Inference::Rebase(const iceberg::Schema& committed, int format_version) {
   ARROW_RETURN_NOT_OK(Fix(next.root, options_.fixed_columns, ""));
   for (const std::string& name : key_) ARROW_RETURN_NOT_OK(MarkKey(next, next.root, name));
   if (takes_changes_) ARROW_RETURN_NOT_OK(AddChangeColumns(next.root));
+  if (!options_.sparse_prefixes.empty()) PutToSleep(next);
   KeepDateOrders(layout_.root, next.root);
   layout_ = std::move(next);
   must_restart_ = false;
   Publish();
   return Status::OK();
+}
+
+// A column that has once been needed stays, since bringing it in ends the files that are open.
+void Inference::PutToSleep(Layout& next) const {
+  std::vector<Column> dormant;
+  for (Column& column : std::exchange(next.root.children, {})) {
+    const bool is_sparse = std::ranges::any_of(
+        options_.sparse_prefixes,
+        [&](const std::string& start) { return column.name.starts_with(start); });
+    const bool sleeps = is_sparse && column.standing == Standing::kCommitted && !column.required &&
+                        FindColumn(layout_.root.children, column.name) == nullptr;
+    (sleeps ? dormant : next.root.children).push_back(std::move(column));
+  }
+  next.dormant = layout_.dormant && *layout_.dormant == dormant
+                     ? layout_.dormant
+                     : std::make_shared<std::vector<Column>>(std::move(dormant));
+}
+
+void Inference::Wake(std::string_view name) {
+  if (!layout_.dormant || FindChild(layout_.root, name) != nullptr) return;
+  if (const Column* column = FindColumn(*layout_.dormant, name)) {
+    layout_.root.children.push_back(*column);
+  }
+}
+
+void Inference::Describe(const iceberg::Field& described) {
+  Wake(described.name);
+  if (layout_.is_full) return;
+  if (Column* column = FindChild(layout_.root, described.name)) {
+    Accommodate(*column, described);
+  } else {
+    layout_.root.children.push_back(ToColumn(described, Standing::kFixed));
+  }
 }
 
 void Inference::Adapt(std::span<const Surprise> surprises) {
@@ -208,6 +238,8 @@ void Inference::Adapt(std::span<const Surprise> surprises) {
 }
 
 void Inference::Apply(const Surprise& surprise) {
+  if (surprise.described) return Describe(*surprise.described);
+  Wake(surprise.path.front());
   std::vector<Column*> chain{&layout_.root};
   for (const std::string& name : surprise.path) {
     Column& parent = *chain.back();

@@ -21,6 +21,7 @@ struct InferenceOptions {
   int max_columns = 1000;    // Counting the fields at every depth that hold single values.
   bool adds_columns = true;  // If not, a table that has columns gets no more.
   bool wants_traces = false;
+  std::vector<std::string> sparse_prefixes;  // Columns named so start out dormant.
 };
 
 class Inference {
@@ -55,6 +56,9 @@ class Inference {
 
  private:
   void Apply(const Surprise& surprise);
+  void Describe(const iceberg::Field& described);
+  void Wake(std::string_view name);
+  void PutToSleep(Layout& next) const;
   void Retype(Column& column, const Need& need);
   void Publish();
 

@@ -39,6 +39,33 @@ Column ToColumn(const iceberg::Field& field, Standing standing) {
   return column;
 }
 
+const Column* FindColumn(std::span<const Column> columns, std::string_view name) {
+  auto found = std::ranges::find(columns, name, &Column::name);
+  if (found == columns.end()) {
+    found = std::ranges::find_if(
+        columns, [&](const Column& column) { return EqualsIgnoringCase(column.name, name); });
+  }
+  return found == columns.end() ? nullptr : &*found;
+}
+
+bool Accommodate(Column& column, const iceberg::Field& described) {
+  if (column.type.kind != described.type.kind) return false;
+  bool has_changed = false;
+  for (Column& child : column.children) {
+    const iceberg::Field* field = iceberg::FindField(described.type.fields, child.name);
+    if (field == nullptr) continue;
+    const bool lets_go = child.required && !field->required && !child.is_key;
+    if (lets_go) child.required = false;
+    has_changed |= Accommodate(child, *field) || lets_go;
+  }
+  for (const iceberg::Field& field : described.type.fields) {
+    if (FindColumn(column.children, field.name) != nullptr) continue;
+    column.children.emplace_back(ToColumn(field, Standing::kFixed)).required = false;
+    has_changed = true;
+  }
+  return has_changed;
+}
+
 iceberg::Schema ToSchema(const Layout& layout) {
   return {.fields = ToField(layout.root).type.fields};
 }

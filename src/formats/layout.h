@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -68,6 +70,8 @@ struct Layout {
   std::optional<DateOrder> date_order;  // The user's, for every column.
   int format_version = 2;               // The table's, which says what types a new column may have.
   std::vector<SharedField> shared_fields;
+  // Columns of the table that no record has needed, and so cost nothing. A surprise brings one in.
+  std::shared_ptr<const std::vector<Column>> dormant;
 
   bool operator==(const Layout&) const = default;
 };
@@ -76,6 +80,13 @@ struct Layout {
 bool IsStored(const Column& column);
 
 Column ToColumn(const iceberg::Field& field, Standing standing);
+
+// The one of this name, else of this name in another letter case; or null.
+const Column* FindColumn(std::span<const Column> columns, std::string_view name);
+
+// Makes room in `column` for the values of `described`, which is how a schema gives it: adds the
+// fields that it lacks, and lets go of those that are no longer required. Says whether it changed.
+bool Accommodate(Column& column, const iceberg::Field& described);
 
 // The stored columns, in order and not numbered.
 iceberg::Schema ToSchema(const Layout& layout);

@@ -36,6 +36,9 @@ struct Message {
   int32_t partition = 0;
   int64_t offset = 0;
   std::optional<int64_t> timestamp_ms;
+  // Kinesis's sequence number, which no integer holds. `offset` then counts the messages that were
+  // aggregated into that record.
+  std::string_view sequence;
 };
 
 // Whole records of one input, in one of three forms. Never changed once made.

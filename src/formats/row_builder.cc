@@ -1,6 +1,7 @@
 #include "formats/row_builder.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <arrow/type.h>
 
@@ -38,6 +39,21 @@ RowBuilder::RowBuilder(const Layout& layout)
     : state_{.layout = layout},
       root_(layout.root, nullptr, state_),
       rescued_({.kind = iceberg::TypeKind::kString}, false) {}
+
+ColumnBuilder* RowBuilder::ColumnFor(const iceberg::Field& described) {
+  const Layout& layout = state_.layout;
+  if (layout.is_probe) return nullptr;
+  if (const Column* known = FindColumn(layout.root.children, described.name)) {
+    if (Column trial = *known; layout.is_full || !Accommodate(trial, described)) {
+      return root_.Field(described.name);
+    }
+  } else if (layout.is_full &&
+             (!layout.dormant || FindColumn(*layout.dormant, described.name) == nullptr)) {
+    return nullptr;
+  }
+  described_.push_back({.described = described});
+  return nullptr;
+}
 
 void RowBuilder::Rescue(ColumnBuilder& column, std::string_view json) {
   if (state_.layout.is_probe) return column.data_.AppendNulls(1);
@@ -181,7 +197,7 @@ void RowBuilder::Reject(Rejected rejected) {
 
 Result<Decoded> RowBuilder::Finish() && {
   AcceptNotes();
-  if (!surprised_.empty()) {
+  if (has_surprises()) {
     Decoded decoded;
     for (ColumnBuilder* column : surprised_) {
       Surprise& surprise = decoded.surprises.emplace_back(*column->surprise_);
@@ -189,6 +205,7 @@ Result<Decoded> RowBuilder::Finish() && {
         surprise.path.emplace(surprise.path.begin(), step->name_);
       }
     }
+    decoded.surprises.append_range(std::views::as_rvalue(described_));
     return decoded;
   }
   const int64_t length = root_.data_.length();

@@ -35,6 +35,10 @@ class RowBuilder {
   ColumnBuilder& root() { return root_; }
   const Layout& layout() const { return state_.layout; }
 
+  // The top-level column for a format whose schemas say what it is. Null if the layout has no room
+  // for it, and if the layout has to change first: has_surprises() then says so.
+  ColumnBuilder* ColumnFor(const iceberg::Field& described);
+
   // Takes the place of a value that `column` refused: it leaves a null, and keeps `json`.
   void Rescue(ColumnBuilder& column, std::string_view json);
   // Keeps a value that the struct `parent` has no column for.
@@ -64,7 +68,9 @@ class RowBuilder {
   }
 
   // For use after ColumnBuilder::Declare: whether decoding the records would be wasted.
-  bool has_surprises() const { return !surprised_.empty() || !state_.notes.empty(); }
+  bool has_surprises() const {
+    return !surprised_.empty() || !state_.notes.empty() || !described_.empty();
+  }
   // The caller should stop, and return the other records as Decoded::rest.
   bool is_full() const { return state_.padded_bytes > kMaxPaddedBytes; }
 
@@ -85,6 +91,7 @@ class RowBuilder {
   BuildState state_;
   ColumnBuilder root_;
   std::vector<ColumnBuilder*> surprised_;
+  std::vector<Surprise> described_;
   std::vector<ColumnBuilder*> shared_columns_;  // Null where the layout has no room.
   ColumnData rescued_;
   Decoded result_;

@@ -6,6 +6,7 @@
 #include "formats/csv/sniffer.h"
 #include "formats/json/framing.h"
 #include "formats/json/json_format.h"
+#include "formats/snowplow/event_lines.h"
 
 namespace frazil {
 namespace {
@@ -61,6 +62,7 @@ Result<std::optional<TextFormat>> SniffText(const TextHead& head, const FormatOp
                  " is a web page or XML, which Frazil does not read. If it was downloaded, see "
                  "whether it is an error page; if it is JSON or CSV after all, give --format");
   }
+  if (options.snowplow) return SniffSnowplow(head, options.snowplow);
   std::optional<Format> format = options.format ? options.format : FormatByName(head.name);
   if (!format) format = FormatByContent(head.bytes);
   if (format == Format::kJson || options.is_debezium) return SniffJson(head, options.is_debezium);

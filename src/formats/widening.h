@@ -24,6 +24,7 @@ struct Surprise {
   Need need;
   std::optional<DateOrder> date_order;  // A date could be read in this order alone.
   DateDoubt date_doubt = DateDoubt::kNone;
+  std::optional<iceberg::Field> described;  // In place of those: a top-level column, whole.
 };
 
 // The narrowest type for the values of both. Where none holds both, a struct beats a map, a map a

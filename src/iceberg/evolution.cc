@@ -36,17 +36,17 @@ std::optional<FieldId> Counterpart(FieldId id, std::span<const Field> from,
   return std::nullopt;
 }
 
-// Only a map's key stays required inside a new field, as the format demands.
-void MakeOptional(Field& field) {
-  field.required = false;
-  for (Field& inner : field.type.fields) MakeOptional(inner);
-  if (field.type.kind == TypeKind::kMap) field.type.fields.front().required = true;
-}
-
 // A column of type `unknown` holds only nulls, so it may become any primitive type.
 bool MayBecome(const Type& from, const Type& to) {
   return IsPromotion(from, to) ||
          (from.kind == TypeKind::kUnknown && to.kind != TypeKind::kUnknown && !to.is_nested());
+}
+
+void LetGo(std::span<Field> fields, std::span<const Field> wanted) {
+  for (Field& field : fields) {
+    const Field* want = FindField(wanted, field.name);
+    field.required = field.required && (want == nullptr || want->required);
+  }
 }
 
 void MergeFieldsByName(std::vector<Field>& fields, std::span<const Field> wanted, FieldId& last) {
@@ -56,7 +56,7 @@ void MergeFieldsByName(std::vector<Field>& fields, std::span<const Field> wanted
     const Field* found = FindField(std::span(fields).first(known), want.name);
     if (found == nullptr) {
       Field& added = fields.emplace_back(want);
-      MakeOptional(added);
+      added.required = false;
       Number({&added, 1}, last);
       continue;
     }
@@ -65,6 +65,7 @@ void MergeFieldsByName(std::vector<Field>& fields, std::span<const Field> wanted
       type = want.type;
     } else if (type.is_nested() && type.kind == want.type.kind) {
       MergeFieldsByName(type.fields, want.type.fields, last);
+      if (type.kind != TypeKind::kMap) LetGo(type.fields, want.type.fields);
     }
   }
 }
@@ -80,7 +81,17 @@ Status Clash(const Field& field, std::string_view how) {
                Quoted(field.name), " ", how);
 }
 
-Status MergeFieldsById(std::vector<Field>& fields, std::span<const Field> written, FieldId last) {
+// Otherwise somebody has made the field required since the files were begun.
+bool MayLetGo(const TableMetadata& table, FieldId id) {
+  return PathTo(table.schema(), id).size() > 1 &&
+         std::ranges::all_of(table.schemas, [&](const Schema& schema) {
+           const auto path = PathTo(schema, id);
+           return path.empty() || path.back()->required;
+         });
+}
+
+Status MergeFieldsById(std::vector<Field>& fields, std::span<const Field> written,
+                       const TableMetadata& table) {
   const size_t known = fields.size();
   for (const Field& field : fields) {
     if (field.required && std::ranges::find(written, field.id, &Field::id) == written.end()) {
@@ -90,17 +101,20 @@ Status MergeFieldsById(std::vector<Field>& fields, std::span<const Field> writte
   for (const Field& ours : written) {
     const auto theirs = std::ranges::find(fields, ours.id, &Field::id);
     if (theirs == fields.end()) {
-      if (Lowest(ours) <= last) return Clash(ours, "has lost its id");
+      if (Lowest(ours) <= table.last_column_id) return Clash(ours, "has lost its id");
       if (FindField(std::span(fields).first(known), ours.name) != nullptr) {
         return Clash(ours, "has another id");
       }
       fields.push_back(ours);
-    } else if (theirs->name != ours.name) {
-      return Clash(ours, "has lost its id");
-    } else if (theirs->required && !ours.required) {
-      return Clash(ours, "is now required");
-    } else if (ours.type.is_nested() && ours.type.kind == theirs->type.kind) {
-      ARROW_RETURN_NOT_OK(MergeFieldsById(theirs->type.fields, ours.type.fields, last));
+      continue;
+    }
+    if (theirs->name != ours.name) return Clash(ours, "has lost its id");
+    if (theirs->required && !ours.required) {
+      if (!MayLetGo(table, ours.id)) return Clash(ours, "is now required");
+      theirs->required = false;
+    }
+    if (ours.type.is_nested() && ours.type.kind == theirs->type.kind) {
+      ARROW_RETURN_NOT_OK(MergeFieldsById(theirs->type.fields, ours.type.fields, table));
     } else if (MayBecome(theirs->type, ours.type)) {
       theirs->type = ours.type;
     } else if (ours.type != theirs->type && !MayBecome(ours.type, theirs->type)) {
@@ -160,7 +174,7 @@ Schema MergeByName(Schema current, const Schema& wanted, FieldId last_column_id)
 Result<Schema> MergeById(const TableMetadata& table, const Schema& written) {
   Schema merged = table.schema();
   if (merged.fields == written.fields) return merged;
-  ARROW_RETURN_NOT_OK(MergeFieldsById(merged.fields, written.fields, table.last_column_id));
+  ARROW_RETURN_NOT_OK(MergeFieldsById(merged.fields, written.fields, table));
   return merged;
 }
 

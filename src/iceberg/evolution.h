@@ -25,13 +25,14 @@ FieldId HighestFieldId(const Schema& schema);
 
 // `current` with what `wanted` has more, matched by name; the ids in `wanted` are ignored. New
 // fields, at any depth, are optional, go last and are numbered after both `last_column_id` and
-// all ids in `current`. A type is promoted where `wanted` has a promotion of it. Any other
-// difference leaves the field as it is.
+// all ids in `current`. A type is promoted where `wanted` has a promotion of it, and a field below
+// the top level becomes optional where it is so there. Any other difference leaves it as it is.
 Schema MergeByName(Schema current, const Schema& wanted, FieldId last_column_id);
 
 // The table's schema with what files written with `written` need: their new fields, under the ids
-// that they have, and their promotions. A kConflict if such files would be misread, because the
-// table has since given an id or a name to something else, or requires what they may lack.
+// that they have, their promotions and the nulls in their structs. A kConflict if such files would
+// be misread, because the table has since given an id or a name to something else, or requires what
+// they may lack.
 Result<Schema> MergeById(const TableMetadata& table, const Schema& written);
 
 // A name mapping, in JSON, with the fields of `schema` that it lacks.

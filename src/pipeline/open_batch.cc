@@ -62,8 +62,9 @@ Status OpenBatch::Reject(const Refusal& refusal) {
     tally_.first_rejections.push_back(message());
   }
   if (options_.dry_run) return Status::OK();
-  return dead_letters_.Add(
-      {refusal.origin, refusal.place, refusal.error, refusal.record, refusal.details});
+  return dead_letters_.Add({refusal.origin, refusal.place,
+                            refusal.report.empty() ? refusal.error : refusal.report, refusal.record,
+                            refusal.details});
 }
 
 Status OpenBatch::Advance(const Chunk& chunk) {

@@ -117,7 +117,7 @@ Result<Chunk> ApplyQuery(const query::BoundQuery& query, size_t stream, const st
   for (Rejected& record : rejected) {
     chunk.refusals.push_back({chunk.origin, chunk.decoder->Place(chunk.records, record.number),
                               std::move(record.error), std::move(record.record),
-                              origins.Details(record.number)});
+                              origins.Details(record.number), std::move(record.report)});
   }
   chunk.has_distinct_keys = false;
   chunk.records = {.batch = result.rows, .first_number = 0};

@@ -59,6 +59,7 @@ class QuerySource final : public Source {
         states_[i].committed = positions_.columns(i);
         ARROW_RETURN_NOT_OK(inputs_[i].Commit(positions_.columns(i)));
       }
+      states_[i].is_mid_transaction = false;
       ARROW_RETURN_NOT_OK(inputs_[i].Seek(std::move(positions[i])));
     }
     return Status::OK();
@@ -110,6 +111,7 @@ class QuerySource final : public Source {
       is_total_known = is_total_known && status.total_bytes;
       Add(status.total_bytes, all.total_bytes);
       Add(status.lag_records, all.lag_records);
+      all.lag_time = std::max(all.lag_time, status.lag_time);
       all.files_skipped += status.files_skipped;
       all.refused.append_range(status.refused);
     }
@@ -122,6 +124,7 @@ class QuerySource final : public Source {
     std::optional<iceberg::Schema> committed;  // The columns that the table holds for it.
     std::shared_ptr<const Layout> layout;      // That `columns` are of.
     std::shared_ptr<const iceberg::Schema> columns;
+    bool is_mid_transaction = false;
   };
 
   // A chunk that was taken from a source.
@@ -161,6 +164,8 @@ class QuerySource final : public Source {
     const auto& columns = states_[stream].columns;
     unacknowledged_.push_back({next_serial_, stream, chunk.serial, columns});
     chunk.serial = next_serial_++;
+    states_[stream].is_mid_transaction = chunk.is_mid_transaction;
+    chunk.is_mid_transaction = std::ranges::any_of(states_, &InputState::is_mid_transaction);
     chunk.advances = positions_.Translate(stream, chunk.advances, *columns);
 
     using Task = std::packaged_task<Result<Chunk>()>;

@@ -176,6 +176,13 @@ class LetterSource final : public Source {
                              FindProperty(letter.details, kQueryInputDetail) == input_.query_input;
     if (letter.details.contains("offset") != (input_.messages != nullptr) || !is_of_input)
       return false;
+    if (!input_.messages &&
+        letter.details.contains(kFormatDetail) != (input_.snowplow != nullptr)) {
+      if (!input_.snowplow && !std::exchange(has_warned_, true)) {
+        Log(LogLevel::kWarning, "dead letters of Snowplow stay where they are without --iglu");
+      }
+      return false;
+    }
     const bool is_safe = !letter.details.contains("partial") && !letter.details.contains("lsn");
     if (!is_safe && !std::exchange(has_warned_, true)) {
       Log(LogLevel::kWarning,
@@ -204,8 +211,9 @@ class LetterSource final : public Source {
       chunk.labels["topic"] = chunk.origin;
     } else {
       const std::optional<CsvOptions> csv = CsvOptionsIn(letters.front().details);
-      decoder = files::WithFolderFields(
-          MakeMessageDecoder({csv ? MakeCsvFormat(*csv) : MakeJsonFormat()}), chunk.origin);
+      auto format = input_.snowplow;
+      if (!format) format = csv ? MakeCsvFormat(*csv) : MakeJsonFormat();
+      decoder = files::WithFolderFields(MakeMessageDecoder({std::move(format)}), chunk.origin);
     }
     chunk.decoder = std::make_shared<LetterDecoder>(std::move(decoder), std::move(letters));
     return chunk;

@@ -21,7 +21,8 @@ Result<SinkOptions> ReplayOf(SinkOptions sink);
 
 struct ReplayInput {
   std::shared_ptr<const Decoder> messages;  // For a stream's records; null for those of files.
-  std::optional<std::string> query_input;   // Takes only the letters of this input of a query.
+  std::shared_ptr<const MessageFormat> snowplow;  // For those of files, if they are such events.
+  std::optional<std::string> query_input;  // Takes only the letters of this input of a query.
 };
 
 // The letters that are in the dead-letter table of `table` when the source is first read.

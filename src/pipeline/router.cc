@@ -53,7 +53,7 @@ std::optional<std::string> SafeName(std::string_view value) {
 }
 
 Refusal Refuse(const Chunk& chunk, const Trace& trace, std::string error) {
-  return RefusalOf(chunk, trace.number, std::move(error), RawRecord(chunk.records, trace));
+  return RefusalOf(chunk, {trace.number, std::move(error), RawRecord(chunk.records, trace)});
 }
 
 }  // namespace
@@ -152,6 +152,7 @@ Status Router::Group(const Chunk& chunk, const Decoded& probed, Groups& groups,
   FRAZIL_CHECK(probed.surprises.empty());
   for (const Rejected& rejected : probed.rejected) {
     refusals.push_back(Refuse(chunk, {rejected.number, rejected.record}, rejected.error));
+    refusals.back().report = rejected.report;
   }
   std::map<Values, std::vector<Trace>*> known;
   Values values(columns_.size());

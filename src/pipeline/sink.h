@@ -35,6 +35,24 @@ struct UpsertOptions {
   std::optional<std::string> version_column;
 };
 
+// What a format asks of the table that it fills.
+struct TableConventions {
+  // For a new table, where the sink's options do not say otherwise.
+  std::vector<iceberg::Term> partition_by;
+  Properties properties;
+  // Of the many columns whose names begin so, files get only those that records have needed.
+  std::vector<std::string> sparse_prefixes;
+  std::string load_time_column;  // A timestamp that is the same in all the rows of a commit.
+};
+
+// Leaves out a row if one with the same strings in `columns` was loaded within `window`.
+struct Deduplication {
+  std::vector<std::string> columns;
+  Duration window{};
+};
+
+inline constexpr int kMaxColumns = 100'000;
+
 struct SinkOptions {
   TableName table;  // With {column} in any part, each row goes to the table that it names.
   std::string branch = "main";
@@ -52,6 +70,9 @@ struct SinkOptions {
 
   // Reserved fields. Where rows have them, they go into the files and not into the schema.
   std::vector<iceberg::Field> unlisted_columns;
+
+  TableConventions conventions;
+  std::optional<Deduplication> deduplication;  // It needs a load time column.
 
   std::optional<UpsertOptions> upsert;  // Nothing: every row is appended.
   BadRecordPolicy on_bad_record = BadRecordPolicy::kDeadLetter;

@@ -92,6 +92,7 @@ Result<iceberg::TableDefinition> DefineTable(const SinkOptions& options, iceberg
   iceberg::TableDefinition table{
       .schema = iceberg::WithFreshIds(std::move(columns)),
       .properties = WithUpkeepDefaults(options.properties, options.keeps_tables)};
+  table.properties.insert_range(options.conventions.properties);
   table.properties["format-version"] = std::to_string(format_version);
   for (const std::string& name : options.primary_key) {
     const iceberg::Field* field = iceberg::FindField(table.schema.fields, name);
@@ -102,9 +103,8 @@ Result<iceberg::TableDefinition> DefineTable(const SinkOptions& options, iceberg
   if (!options.primary_key.empty()) {
     ARROW_RETURN_NOT_OK(CheckKey(table.schema, {table.schema.identifier_fields}));
   }
-  if (options.partition_by) {
-    ARROW_ASSIGN_OR_RAISE(table.spec, BindPartitionSpec(*options.partition_by, table.schema));
-  }
+  const auto terms = options.partition_by.value_or(options.conventions.partition_by);
+  ARROW_ASSIGN_OR_RAISE(table.spec, BindPartitionSpec(terms, table.schema));
   if (options.sort_by) {
     ARROW_ASSIGN_OR_RAISE(table.sort_order, BindSortOrder(*options.sort_by, table.schema));
   }

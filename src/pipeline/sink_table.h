@@ -15,6 +15,7 @@ inline int64_t WriterMemory(const SinkOptions& options) {
   return options.memory_bytes / (options.upsert ? 3 : 2);
 }
 inline int64_t KeyIndexMemory(const SinkOptions& options) { return options.memory_bytes / 4; }
+inline int64_t DeduplicationMemory(const SinkOptions& options) { return options.memory_bytes / 4; }
 inline int64_t UpkeepMemory(const SinkOptions& options) { return options.memory_bytes / 8; }
 
 // Fails if the partitioning or the order does not suit `columns`, which need not be numbered.

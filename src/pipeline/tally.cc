@@ -61,6 +61,7 @@ SinkCounts& SinkCounts::operator+=(const SinkCounts& more) {
   records += more.records;
   rows += more.rows;
   dead_letters += more.dead_letters;
+  duplicates += more.duplicates;
   rescued += more.rescued;
   return *this;
 }

@@ -12,9 +12,10 @@ namespace frazil {
 
 struct SinkCounts {
   int64_t input_bytes = 0;
-  int64_t records = 0;  // Rows and dead letters.
+  int64_t records = 0;  // Rows, dead letters and duplicates.
   int64_t rows = 0;
   int64_t dead_letters = 0;
+  int64_t duplicates = 0;
   int64_t rescued = 0;  // Values.
 
   SinkCounts& operator+=(const SinkCounts& more);

@@ -3,25 +3,61 @@
 #include <algorithm>
 #include <utility>
 
-#include <arrow/array/data.h>
+#include <arrow/array/array_base.h>
+#include <arrow/array/util.h>
+#include <arrow/scalar.h>
 
 #include "iceberg/arrow_schema.h"
 #include "iceberg/evolution.h"
 #include "iceberg/metadata.h"
+#include "iceberg/values.h"
 #include "pipeline/keying.h"
 #include "pipeline/sink_table.h"
 
 namespace frazil {
-Target::Target(const SinkOptions& options, Stager stage)
+namespace {
+
+InferenceOptions InferenceOptionsOf(const SinkOptions& options) {
+  return {.fixed_columns = options.fixed_columns,
+          .date_order = options.date_order,
+          .max_columns = options.max_columns,
+          .adds_columns = options.evolves_schema,
+          .sparse_prefixes = options.conventions.sparse_prefixes};
+}
+
+Status Stamp(arrow::ArrayData& rows, const std::string& column, WallTime time) {
+  const int index = static_cast<const arrow::StructType&>(*rows.type).GetFieldIndex(column);
+  if (index < 0 || rows.child_data[index]->type->id() != arrow::Type::TIMESTAMP)
+    return Status::OK();
+  const arrow::TimestampScalar stamp(time.time_since_epoch().count(), rows.child_data[index]->type);
+  ARROW_ASSIGN_OR_RAISE(const auto stamps, arrow::MakeArrayFromScalar(stamp, rows.length));
+  rows.child_data[index] = stamps->data();
+  return Status::OK();
+}
+
+// Whether rows are partitioned or sorted by something in the column.
+bool ArrangesRows(const iceberg::TableMetadata& table, const iceberg::Field& column) {
+  const auto is_inside = [&](const auto& field) {
+    const auto path = iceberg::PathTo(table.schema(), field.source);
+    return !path.empty() && path.front()->id == column.id;
+  };
+  return std::ranges::any_of(table.spec().fields, is_inside) ||
+         std::ranges::any_of(table.sort_order().fields, is_inside);
+}
+
+}  // namespace
+
+Target::Target(const SinkOptions& options, Clock& clock, Stager stage)
     : options_(options),
+      clock_(clock),
       stage_(std::move(stage)),
-      inference_({options.fixed_columns, options.date_order, options.max_columns,
-                  options.evolves_schema}) {}
+      inference_(InferenceOptionsOf(options)) {}
 
 Status Target::Adopt(std::optional<Table> table) {
   table_ = std::move(table);
   schema_ = table_ ? table_->metadata->schema() : iceberg::Schema{};
   batch_ = {.schema = schema_};
+  deduplicator_.reset();
   if (table_) inference_.SetFixedColumns(FixedColumns(options_, *table_->metadata));
   // Its columns may have been renamed.
   has_settled_key_ = false;
@@ -79,20 +115,23 @@ Status Target::Write(const Chunk& chunk, Records records, Result<Decoded> decode
       inference_.Adapt(decoded->surprises);
       continue;
     }
+    const int64_t taken = decoded->rows->length - decoded->extra_rows;
     ARROW_RETURN_NOT_OK(Add(*decoded, chunk.has_distinct_keys));
     for (Rejected& rejected : decoded->rejected) {
       rejected.ordinal += passed;
       if (!is_surveying()) ARROW_RETURN_NOT_OK(reject(rejected));
     }
     if (!decoded->rest) return Status::OK();
-    passed += decoded->rows->length - decoded->extra_rows + std::ssize(decoded->rejected);
+    passed += taken + std::ssize(decoded->rejected);
     records = *decoded->rest;
   }
 }
 
-Status Target::Add(const Decoded& decoded, bool has_distinct_keys) {
+Status Target::Add(Decoded& decoded, bool has_distinct_keys) {
+  if (is_surveying() || decoded.rows->length == 0) return Status::OK();
+  ARROW_RETURN_NOT_OK(FollowConventions(decoded));
   const int64_t rows = decoded.rows->length;
-  if (is_surveying() || rows == 0) return Status::OK();
+  if (rows == 0) return Status::OK();
   const bool has_rescued = decoded.rescued != nullptr;
   if (batch_.extended_for != layout() || (has_rescued && !batch_.extended_for_rescued)) {
     const iceberg::Schema wanted = WantedColumns(has_rescued);
@@ -117,6 +156,27 @@ Status Target::Add(const Decoded& decoded, bool has_distinct_keys) {
   return batch_.writer->Append(std::move(changes));
 }
 
+Status Target::FollowConventions(Decoded& decoded) {
+  const std::string& time_column = options_.conventions.load_time_column;
+  if (time_column.empty()) return Status::OK();
+  // It rises from commit to commit even if the clock does not, since models filter by it.
+  if (!batch_.load_time) {
+    batch_.load_time = last_load_time_ = std::max(clock_.Now(), last_load_time_ + Duration(1));
+  }
+  ARROW_RETURN_NOT_OK(Stamp(*decoded.rows, time_column, *batch_.load_time));
+  if (!options_.deduplication) return Status::OK();
+  if (!deduplicator_) {
+    deduplicator_.emplace(*options_.deduplication, DeduplicationMemory(options_));
+    if (table_ && !options_.replace) {
+      ARROW_RETURN_NOT_OK(
+          deduplicator_->Recall(*table_, options_.branch, time_column, *batch_.load_time));
+    }
+  }
+  ARROW_ASSIGN_OR_RAISE(const int64_t left_out, deduplicator_->Filter(decoded, *batch_.load_time));
+  batch_.tally.counts += {.records = left_out, .duplicates = left_out};
+  return Status::OK();
+}
+
 Status Target::Extend(const iceberg::Schema& wanted) {
   if (!table_) {
     ARROW_ASSIGN_OR_RAISE(const auto definition, Define(wanted));
@@ -127,9 +187,7 @@ Status Target::Extend(const iceberg::Schema& wanted) {
     }
   }
   const auto last_id = table_ ? table_->metadata->last_column_id : iceberg::FieldId{};
-  iceberg::Schema merged = iceberg::MergeByName(batch_.schema, wanted, last_id);
-  if (merged == batch_.schema) return Status::OK();
-  batch_.schema = std::move(merged);
+  batch_.schema = iceberg::MergeByName(std::move(batch_.schema), wanted, last_id);
   if (!batch_.writer) return Status::OK();
   batch_.arrow_schema = iceberg::ToArrow(FileColumns());
   return batch_.writer->Evolve(FileColumns());
@@ -137,6 +195,12 @@ Status Target::Extend(const iceberg::Schema& wanted) {
 
 iceberg::Schema Target::FileColumns() const {
   iceberg::Schema columns = batch_.schema;
+  // Readers take a column that a file lacks for null.
+  std::erase_if(columns.fields, [&](const iceberg::Field& column) {
+    return layout()->dormant && FindColumn(*layout()->dormant, column.name) != nullptr &&
+           FindColumn(layout()->root.children, column.name) == nullptr &&
+           iceberg::IsNull(column.initial_default) && !ArrangesRows(*table_->metadata, column);
+  });
   for (const iceberg::Field& field : options_.unlisted_columns) {
     if (std::ranges::contains(layout()->root.children, field.name, &Column::name)) {
       columns.fields.push_back(field);
@@ -174,6 +238,7 @@ void Target::DropBatch() {
     table_.reset();
     schema_ = {};
   }
+  deduplicator_.reset();
   batch_ = {.schema = schema_};
 }
 

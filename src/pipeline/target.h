@@ -13,6 +13,7 @@
 #include "formats/decoder.h"
 #include "formats/inference.h"
 #include "pipeline/courier.h"
+#include "pipeline/deduplicator.h"
 #include "pipeline/sink.h"
 #include "pipeline/tally.h"
 #include "table/upsert/change_writer.h"
@@ -26,8 +27,8 @@ class Target {
   using Stager = std::function<Result<Table>(const iceberg::TableDefinition&)>;
   using Rejecter = std::function<Status(const Rejected&)>;
 
-  // `options` outlives the target.
-  Target(const SinkOptions& options, Stager stage);
+  // `options` and `clock` outlive the target.
+  Target(const SinkOptions& options, Clock& clock, Stager stage);
 
   // Starts afresh on the table as it has just been loaded, if it exists.
   Status Adopt(std::optional<Table> table);
@@ -65,6 +66,7 @@ class Target {
     std::shared_ptr<arrow::Schema> arrow_schema;
     std::optional<ChangeWriter> writer;
     TableTally tally;
+    std::optional<WallTime> load_time;
     std::shared_ptr<const Layout> extended_for;  // The schema has the columns of this layout.
     bool extended_for_rescued = false;
     bool lacks_definition = false;
@@ -75,17 +77,21 @@ class Target {
   Status SettleKey(const Decoder& decoder, const Records& records);
   iceberg::Schema WantedColumns(bool has_rescued) const;
   Result<iceberg::TableDefinition> Define(const iceberg::Schema& columns) const;
-  Status Add(const Decoded& decoded, bool has_distinct_keys);
+  Status Add(Decoded& decoded, bool has_distinct_keys);
+  Status FollowConventions(Decoded& decoded);
   Status Extend(const iceberg::Schema& wanted);
   iceberg::Schema FileColumns() const;
   Status OpenWriter();
 
   const SinkOptions& options_;
+  Clock& clock_;
   const Stager stage_;
   Inference inference_;
   std::optional<Table> table_;
   iceberg::Schema schema_;
   bool has_settled_key_ = false;
+  WallTime last_load_time_{};
+  std::optional<Deduplicator> deduplicator_;
   OpenBatch batch_;
 };
 

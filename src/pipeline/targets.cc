@@ -42,7 +42,7 @@ Status Targets::Reload() {
                           ReconcileTable(options_, catalog_, clock_, *found));
     if (has_changed) ARROW_RETURN_NOT_OK(committer_.Reload());
   }
-  return targets_.try_emplace(options_.table, options_, stage_)
+  return targets_.try_emplace(options_.table, options_, clock_, stage_)
       .first->second.Adopt(committer_.table());
 }
 
@@ -57,7 +57,7 @@ Result<Target*> Targets::Open(const TableName& name) {
   const auto stage = [this, name](const iceberg::TableDefinition& definition) {
     return catalog_.StageCreate(name, definition);
   };
-  Target& target = targets_.try_emplace(name, options_, stage).first->second;
+  Target& target = targets_.try_emplace(name, options_, clock_, stage).first->second;
   ARROW_RETURN_NOT_OK(target.Adopt(std::move(table)));
   return &target;
 }
@@ -71,9 +71,8 @@ Status Targets::Write(DecodedChunk& next, const Refuser& refuse) {
   const Chunk& chunk = next.chunk;
   ARROW_RETURN_NOT_OK(WithContext(next.decoded.status(), chunk.origin));
   return targets_.begin()->second.Write(
-      chunk, chunk.records, std::move(next.decoded), next.layout, [&](const Rejected& rejected) {
-        return refuse(RefusalOf(chunk, rejected.number, rejected.error, rejected.record));
-      });
+      chunk, chunk.records, std::move(next.decoded), next.layout,
+      [&](const Rejected& rejected) { return refuse(RefusalOf(chunk, rejected)); });
 }
 
 Status Targets::Route(DecodedChunk& next, const Refuser& refuse) {
@@ -100,10 +99,10 @@ Status Targets::Route(DecodedChunk& next, const Refuser& refuse) {
   }));
   for (size_t i = 0; i < shares.size(); ++i) {
     const Share& share = shares[i];
-    const auto reject = [&](const Rejected& rejected) {
-      return refuse(RefusalOf(chunk, share.numbers.at(rejected.ordinal),
-                              Concat("table ", ToString(share.table), ": ", rejected.error),
-                              rejected.record));
+    const auto reject = [&](Rejected rejected) {
+      rejected.number = share.numbers.at(rejected.ordinal);
+      rejected.error = Concat("table ", ToString(share.table), ": ", rejected.error);
+      return refuse(RefusalOf(chunk, std::move(rejected)));
     };
     Work& work = works[i];
     ARROW_RETURN_NOT_OK(WithContext(

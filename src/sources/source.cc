@@ -6,9 +6,13 @@
 
 namespace frazil {
 
-Refusal RefusalOf(const Chunk& chunk, int64_t number, std::string error, std::string record) {
-  return {chunk.origin, chunk.decoder->Place(chunk.records, number), std::move(error),
-          std::move(record), chunk.decoder->Details(chunk.records, number)};
+Refusal RefusalOf(const Chunk& chunk, Rejected rejected) {
+  return {chunk.origin,
+          chunk.decoder->Place(chunk.records, rejected.number),
+          std::move(rejected.error),
+          std::move(rejected.record),
+          chunk.decoder->Details(chunk.records, rejected.number),
+          std::move(rejected.report)};
 }
 
 }  // namespace frazil

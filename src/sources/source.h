@@ -18,6 +18,7 @@
 
 namespace frazil {
 
+struct Rejected;
 struct Removals;
 
 using Positions = std::map<std::string, std::string>;
@@ -36,6 +37,7 @@ struct Refusal {
   std::string error;
   std::string record;
   Properties details;
+  std::string report;  // As in Rejected.
 };
 
 struct Chunk {
@@ -56,13 +58,14 @@ struct Chunk {
   std::map<std::string, std::string> labels;
 };
 
-// For the record of `chunk` that has this number.
-Refusal RefusalOf(const Chunk& chunk, int64_t number, std::string error, std::string record);
+// For one of the records of `chunk`.
+Refusal RefusalOf(const Chunk& chunk, Rejected rejected);
 
 struct SourceStatus {
   std::optional<int64_t> total_bytes;  // All that there is to read in this run, if that is known.
   std::optional<int64_t> lag_records;  // That a stream holds and has not given yet.
-  int64_t files_skipped = 0;           // Loaded before, and unchanged since.
+  std::optional<Duration> lag_time;  // The age of the oldest of those, where they are not counted.
+  int64_t files_skipped = 0;         // Loaded before, and unchanged since.
   // Inputs that were left unread, each with its cause and fix. They fail the run once all else has
   // been committed.
   std::vector<std::string> refused;

@@ -5,6 +5,7 @@
 
 #include "sql/connections/cloud.h"
 #include "sql/connections/iceberg_catalog.h"
+#include "sql/connections/iglu.h"
 #include "sql/connections/kafka.h"
 #include "sql/connections/postgres.h"
 #include "sql/session.h"
@@ -15,7 +16,8 @@ namespace {
 
 const std::vector<ConnectionKind>& Kinds() {
   static const std::vector<ConnectionKind> kinds = {
-      AwsKind(), GcpKind(), IcebergCatalogKind(), KafkaKind(), PostgresKind(), SchemaRegistryKind(),
+      AwsKind(),   GcpKind(),      IcebergCatalogKind(), IgluKind(),
+      KafkaKind(), PostgresKind(), SchemaRegistryKind(),
   };
   return kinds;
 }

@@ -10,6 +10,8 @@
 
 #include "base/url.h"
 #include "catalog/check.h"
+#include "pipeline/dead_letters.h"
+#include "pipeline/position_archive.h"
 #include "pipeline/progress.h"
 #include "pipeline/query_source.h"
 #include "pipeline/replay.h"
@@ -222,14 +224,14 @@ Result<SinkJob> ReplayJobOf(std::shared_ptr<const SinkDefinition> sink, Environm
     // The query may be new, or have another name for its source now.
     if (sink->sources.size() == 1) name.reset();
     ARROW_ASSIGN_OR_RAISE(auto catalog, open_catalog());
-    ARROW_ASSIGN_OR_RAISE(auto decoder, source.connector->MessageDecoder());
-    if (!decoder && source.envelope == Envelope::kDebezium) {
+    ARROW_ASSIGN_OR_RAISE(ReplayInput input, source.connector->ForReplay());
+    input.query_input = std::move(name);
+    if (!input.messages && source.envelope == Envelope::kDebezium) {
       return Error(ErrorKind::kUsage,
                    "Debezium's changes cannot be replayed from files. Load the mended records from "
                    "a new file");
     }
-    return OpenDeadLetters(std::move(catalog), sink->options.table,
-                           {std::move(decoder), std::move(name)});
+    return OpenDeadLetters(std::move(catalog), sink->options.table, std::move(input));
   };
   job.open_source = [sink, &environment, objects, memory_bytes, open](bool /*to_end*/) {
     return OpenInput(*sink, environment, objects, memory_bytes, open);
@@ -263,6 +265,33 @@ void CheckObjects(Session& session,
     }
     if (broken != object->uses.end() || checklist.FirstFailure()) failed.push_back(object.get());
   }
+}
+
+Result<IamPolicy> PolicyFor(const Session& session) {
+  const Environment& environment = session.environment;
+  IamPolicy policy;
+  ARROW_ASSIGN_OR_RAISE(const auto sinks, AllSinks(session.objects));
+  for (const auto& sink : sinks) {
+    const TableName& own = sink->options.table;
+    const TableName keeper = IsRouted(own) ? CompanionOf(own) : own;
+    for (const TableName& table :
+         {own, keeper, PositionTableName(keeper), DeadLetterTableName(HomeOf(own))}) {
+      policy.AllowTable(CatalogOf(*sink, environment), table, /*writes=*/true);
+    }
+    for (const auto& [name, source] : sink->sources)
+      source->connector->ListRights(environment, policy);
+    for (const std::string& name : sink->tables) {
+      const auto source = std::static_pointer_cast<const SourceDefinition>(
+          FindObject(session.objects, ObjectKind::kSource, SplitAtDots(name)));
+      TableLink link;
+      ARROW_ASSIGN_OR_RAISE(link.name, ParseTableName(name));
+      if (source && source->table) link = *source->table;
+      policy.AllowTable(
+          link.catalog ? CatalogOptionsOf(*link.catalog, environment) : environment.catalog,
+          link.name, /*writes=*/false);
+    }
+  }
+  return policy;
 }
 
 }  // namespace frazil::sql

@@ -7,6 +7,7 @@
 
 #include "base/checklist.h"
 #include "pipeline/runner.h"
+#include "sql/iam_policy.h"
 #include "sql/session.h"
 #include "sql/sink.h"
 
@@ -28,5 +29,8 @@ Result<RefreshOptions> RefreshOptionsOf(const SinkDefinition& sink, Environment&
 // `report` hears of each result as it comes.
 void CheckObjects(Session& session,
                   const std::function<void(const Object&, const CheckResult&)>& report);
+
+// For running all its sinks and views. It contacts nobody.
+Result<IamPolicy> PolicyFor(const Session& session);
 
 }  // namespace frazil::sql

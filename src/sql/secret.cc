@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "sql/small_file.h"
+#include "base/small_file.h"
 #include "storage/wire.h"
 
 namespace frazil::sql {

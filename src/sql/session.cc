@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/small_file.h"
 #include "formats/text/encoding.h"
 #include "sql/alter.h"
 #include "sql/call.h"
@@ -13,7 +14,6 @@
 #include "sql/secret.h"
 #include "sql/select.h"
 #include "sql/sink.h"
-#include "sql/small_file.h"
 #include "sql/source.h"
 #include "sql/tables.h"
 #include "sql/views.h"

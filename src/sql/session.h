@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "base/error.h"
 #include "catalog/open.h"
 #include "pipeline/table_watch.h"
+#include "sources/kinesis/share.h"
 #include "sql/objects.h"
 #include "sql/statement.h"
 
@@ -32,6 +34,7 @@ class Environment {
   const int64_t memory_bytes;
   Clock& clock;
   bool lets_queries_read_files = false;  // With read_csv() and its like.
+  std::optional<kinesis::Share> shards;  // In place of the SHARDS of each source.
   bool runs_sinks = false;               // And views, once the statements have been executed.
 
  private:

@@ -105,6 +105,10 @@ Status ParseKeyAndEnvelope(Parser& parser, SinkDefinition& sink) {
                    "put the query in a materialized view");
   }
   const SourceDefinition& source = *sink.sources.begin()->second;
+  if (source.snowplow && sink.query.empty()) {
+    return ErrorAt(clauses, "Snowplow's events are only appended. To leave out those that come ",
+                   "twice, give the source DEDUPLICATE WITHIN");
+  }
   upsert.takes_changes = sink.query.empty() && (source.envelope == Envelope::kDebezium ||
                                                 source.connector->has_deletes());
   // A source of changes shows its key only with its records, so the sink checks it then.

@@ -39,8 +39,6 @@ struct SinkDefinition : Object {
   bool is_implied = false;  // It lands a stream for a view, in a table that the user did not name.
 };
 
-inline constexpr int kMaxColumns = 100'000;
-
 DeclaredColumns DeclaredColumnsOf(const SinkDefinition& sink);
 
 Result<Statement> ParseCreateSink(Parser& parser);

@@ -66,6 +66,7 @@ Status ParseSinkInput(Parser& parser, SinkDefinition& sink) {
     sink.sources[source->name] = source;
     sink.options.fixed_columns = source->columns;
     sink.options.date_order = source->date_order;
+    if (source->snowplow) UseSnowplowTable(*source->snowplow, sink.options);
     return Status::OK();
   }
   const auto view = FindObject(parser.objects(), ObjectKind::kView, name);
@@ -86,6 +87,13 @@ Status ReadStreams(const Place& place, std::string query, const Inputs& inputs,
   sink.query = std::move(query);
   sink.sources = inputs.streams;
   sink.tables = inputs.tables;
+  for (const auto& [name, source] : sink.sources) {
+    if (!source->snowplow) continue;
+    sink.options.max_columns = kMaxColumns;
+    if (!source->snowplow->deduplicate_within) continue;
+    return ErrorAt(place, "DEDUPLICATE WITHIN of ", name, " works only for a sink that takes the ",
+                   "events as they are. Put the query in a materialized view");
+  }
   std::optional<size_t> offset;
   const Status checked = CheckSinkQuery(sink.query, DeclaredColumnsOf(sink), &offset);
   if (sink.query != place.text()) offset.reset();

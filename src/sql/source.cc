@@ -17,6 +17,7 @@ constexpr auto kKinds = std::to_array<SourceKind>({
     {"FILES", ParseFilesSource},
     {"ICEBERG", ParseIcebergSource},
     {"KAFKA", ParseKafkaSource},
+    {"KINESIS", ParseKinesisSource},
     {"POSTGRES", ParsePostgresSource},
 });
 

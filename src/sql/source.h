@@ -11,6 +11,8 @@
 #include "base/checklist.h"
 #include "formats/format_options.h"
 #include "iceberg/schema.h"
+#include "pipeline/replay.h"
+#include "pipeline/snowplow_table.h"
 #include "sources/source.h"
 #include "sql/objects.h"
 #include "sql/options.h"
@@ -20,6 +22,7 @@
 namespace frazil::sql {
 
 class Environment;
+class IamPolicy;
 
 enum class Envelope : uint8_t { kNone, kUpsert, kDebezium };
 
@@ -48,8 +51,10 @@ class Connector {
   virtual bool has_deletes() const { return false; }
   // Whether each run gives all its rows again.
   virtual bool is_snapshot() const { return false; }
-  // How to decode its dead letters, if they are messages.
-  virtual Result<std::shared_ptr<const Decoder>> MessageDecoder() const { return nullptr; }
+  // How to decode its dead letters.
+  virtual Result<ReplayInput> ForReplay() const { return ReplayInput{}; }
+  // For `frazil check --policy`: what reading it takes on AWS.
+  virtual void ListRights(const Environment& /*environment*/, IamPolicy& /*policy*/) const {}
   // For `frazil check`: tries what Open() would read, and changes nothing.
   virtual void Check(const Reading& reading, Checklist& checklist) const = 0;
 };
@@ -61,7 +66,8 @@ struct SourceDefinition : Object {
   std::vector<iceberg::Field> columns;  // Declared ones; the rest are inferred.
   std::optional<DateOrder> date_order;
   Envelope envelope = Envelope::kNone;
-  bool fails_on_bad_record = false;  // For the sinks of INSERT, which have no options.
+  std::optional<SnowplowTable> snowplow;  // If that is its format.
+  bool fails_on_bad_record = false;       // For the sinks of INSERT, which have no options.
   // It has one of these.
   std::shared_ptr<const Connector> connector;
   std::optional<TableLink> table;
@@ -73,6 +79,7 @@ Result<Statement> ParseCreateSource(Parser& parser);
 Status ParseFilesSource(Parser& parser, SourceDefinition& source);
 Status ParseIcebergSource(Parser& parser, SourceDefinition& source);
 Status ParseKafkaSource(Parser& parser, SourceDefinition& source);
+Status ParseKinesisSource(Parser& parser, SourceDefinition& source);
 Status ParsePostgresSource(Parser& parser, SourceDefinition& source);
 
 Status ParseEnvelope(Parser& parser, Envelope& envelope);  // [ENVELOPE NONE | UPSERT | DEBEZIUM]

@@ -27,6 +27,7 @@ constexpr auto kLoadPhrases = std::to_array<Phrase>({
     {"--decimal-mark", "DECIMAL MARK"},
     {"--deletes none", "DELETES = 'none'"},
     {"--key", "KEY (…)"},
+    {"--iglu", "USING IGLU CONNECTION"},
     {"--delimiter", "DELIMITER"},
     {"--encoding", "ENCODING"},
     {"--header", "HEADER = true"},

@@ -8,6 +8,7 @@
 #include "formats/debezium/connect_writer.h"
 #include "formats/debezium/event.h"
 #include "formats/debezium/extended_json.h"
+#include "formats/details.h"
 #include "formats/json/record_parser.h"
 #include "formats/messages/plain_formats.h"
 
@@ -282,7 +283,7 @@ class DebeziumReader final : public MessageFormat::Reader {
                     SourceField("row").value_or("0"));
     if (const auto order = SourceField("ord"))
       return Concat(SourceField("ts_ms").value_or(""), ":", *order);
-    return message_->timestamp_ms ? Concat(message_->partition, ":", message_->offset) : "";
+    return message_->timestamp_ms ? LogPositionOf(*message_) : "";
   }
 
   // Whether some, or `only`, of the probe's columns are {schema} and {table}.

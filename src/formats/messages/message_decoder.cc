@@ -18,8 +18,8 @@ using Part = IncludedColumn::Part;
 using enum iceberg::TypeKind;
 
 // In the order of Part.
-constexpr std::array<std::string_view, 7> kPartNames = {
-    "key", "partition", "offset", "timestamp", "headers", "header", "header"};
+constexpr std::array<std::string_view, 8> kPartNames = {
+    "key", "partition", "offset", "sequence_number", "timestamp", "headers", "header", "header"};
 
 iceberg::Type TypeOf(Part part) {
   switch (part) {
@@ -57,6 +57,9 @@ std::optional<Scalar> ValueOf(const IncludedColumn& included, const Message& mes
       return Scalar{.kind = Kind::kExact, .number = message.partition};
     case Part::kOffset:
       return Scalar{.kind = Kind::kExact, .number = message.offset};
+    case Part::kSequence:
+      if (message.sequence.empty()) return std::nullopt;
+      return ScalarOf(Kind::kString, message.sequence);
     case Part::kTimestamp:
       if (!message.timestamp_ms) return std::nullopt;
       return Scalar{.kind = Kind::kTimestampTz,
@@ -209,8 +212,11 @@ class MessageDecoder final : public Decoder {
       if (!fault) fault = rows.EndRow(trace);
       has_row = has_row || !fault;
       rows.NoteProgress(index + 1, messages.size());
-      if (fault) rows.Reject({trace.number, *std::move(fault), std::string(trace.record)});
+      if (!fault) continue;
+      rows.Reject(
+          {trace.number, *fault, std::string(trace.record), reader->Report(message, *fault)});
     }
+    ARROW_RETURN_NOT_OK(reader->status());
 
     ARROW_ASSIGN_OR_RAISE(Decoded decoded, std::move(rows).Finish());
     if (index < std::ssize(messages) && decoded.surprises.empty()) {

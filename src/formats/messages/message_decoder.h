@@ -17,6 +17,7 @@ struct IncludedColumn {
     kKey,          // As its format says.
     kPartition,    // int
     kOffset,       // long
+    kSequence,     // string
     kTimestamp,    // timestamptz
     kHeaders,      // list<struct<key: string, value: binary>>
     kHeaderText,   // HEADER 'h' AS name: the last header of that name, as a string.

@@ -26,6 +26,12 @@ class MessageFormat {
     // Gives the open row the fields of a message that has a value, or says why it cannot be a row.
     // The caller ends or rejects the row.
     virtual std::optional<std::string> Read(const Message& message) = 0;
+    // Rejected::report for the last message, which is rejected with `error` by whoever.
+    virtual std::string Report(const Message& /*message*/, std::string_view /*error*/) {
+      return "";
+    }
+    // A failure that is not the messages' fault. It makes all that was read worthless.
+    virtual Status status() const { return Status::OK(); }
   };
 
   virtual ~MessageFormat() = default;

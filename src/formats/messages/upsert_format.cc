@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "formats/changes.h"
+#include "formats/details.h"
 #include "formats/json/members.h"
 #include "formats/json/record_parser.h"
 #include "formats/row_builder.h"
@@ -37,8 +38,7 @@ class UpsertReader final : public MessageFormat::Reader {
       if (Fault fault = values_->Read(message)) return fault;
     }
     if (Fault fault = FillKey(message)) return fault;
-    const std::string position =
-        rows_.layout().takes_changes ? "" : Concat(message.partition, ":", message.offset);
+    const std::string position = rows_.layout().takes_changes ? "" : LogPositionOf(message);
     return changes_.Write(message.value ? operation::kUpdate : operation::kDelete, position);
   }
 

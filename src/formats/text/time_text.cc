@@ -329,6 +329,31 @@ class DigitGroup {
   bool fits_ = false;
 };
 
+// `day_and_hour` shows what stands between the date and the time.
+[[gnu::always_inline]] inline std::optional<int64_t> ParseMicroseconds(
+    std::string_view text, const char (&day_and_hour)[9]) {
+  constexpr size_t kSecondsEnd = 19;
+  if (text.size() < kSecondsEnd) [[unlikely]]
+    return std::nullopt;
+  const DigitGroup month(text.data(), "0000-00-");
+  const DigitGroup day(text.data() + 8, day_and_hour);
+  const DigitGroup time(text.data() + 11, "00:00:00");
+  const int hour = time.TwoDigitsAt(0);
+  const int minute = time.TwoDigitsAt(3);
+  const int second = time.TwoDigitsAt(6);
+  Cursor fraction(text.substr(kSecondsEnd));
+  DateTime moment{.nanoseconds = ((hour * 60 + minute) * 60 + second) * kNanosPerSecond +
+                                 TakeFraction(fraction)};
+  const bool is_valid = month.fits() && day.fits() && time.fits() && fraction.at_end() &&
+                        hour < 24 && minute < 60 && second < 60;
+  if (!is_valid) [[unlikely]]
+    return std::nullopt;
+  const int year = month.TwoDigitsAt(0) * 100 + month.TwoDigitsAt(2);
+  if (!SetDate(year, month.TwoDigitsAt(5), day.TwoDigitsAt(0), moment)) [[unlikely]]
+    return std::nullopt;
+  return ToMicroseconds(moment);
+}
+
 }  // namespace
 
 std::optional<DateTime> ParseDateTime(std::string_view text, std::optional<DateOrder> order) {
@@ -343,26 +368,13 @@ std::optional<DateTime> ParseDateTime(std::string_view text, std::optional<DateO
 }
 
 [[gnu::flatten, gnu::hot]] std::optional<int64_t> ParseUtcMicroseconds(std::string_view text) {
-  constexpr size_t kSecondsEnd = 19;
-  if (text.size() <= kSecondsEnd || text.back() != 'Z') [[unlikely]]
+  if (!text.ends_with('Z')) [[unlikely]]
     return std::nullopt;
-  const DigitGroup month(text.data(), "0000-00-");
-  const DigitGroup day(text.data() + 8, "00T00:00");
-  const DigitGroup time(text.data() + 11, "00:00:00");
-  const int hour = time.TwoDigitsAt(0);
-  const int minute = time.TwoDigitsAt(3);
-  const int second = time.TwoDigitsAt(6);
-  Cursor fraction(text.substr(kSecondsEnd, text.size() - kSecondsEnd - 1));
-  DateTime moment{.nanoseconds = ((hour * 60 + minute) * 60 + second) * kNanosPerSecond +
-                                 TakeFraction(fraction)};
-  const bool is_valid = month.fits() && day.fits() && time.fits() && fraction.at_end() &&
-                        hour < 24 && minute < 60 && second < 60;
-  if (!is_valid) [[unlikely]]
-    return std::nullopt;
-  const int year = month.TwoDigitsAt(0) * 100 + month.TwoDigitsAt(2);
-  if (!SetDate(year, month.TwoDigitsAt(5), day.TwoDigitsAt(0), moment)) [[unlikely]]
-    return std::nullopt;
-  return ToMicroseconds(moment);
+  return ParseMicroseconds(text.substr(0, text.size() - 1), "00T00:00");
+}
+
+[[gnu::flatten, gnu::hot]] std::optional<int64_t> ParseSqlMicroseconds(std::string_view text) {
+  return ParseMicroseconds(text, "00 00:00");
 }
 
 int64_t ToMicroseconds(const DateTime& moment) {

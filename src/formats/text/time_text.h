@@ -30,6 +30,8 @@ std::optional<DateTime> ParseDateTime(std::string_view text, std::optional<DateO
 // A shortcut for the usual timestamp, 2024-03-01T12:00:00Z perhaps with a fraction:
 // what ToMicroseconds gives for it. Nothing for any other text.
 std::optional<int64_t> ParseUtcMicroseconds(std::string_view text);
+// The same for 2024-03-01 12:00:00, taken as UTC.
+std::optional<int64_t> ParseSqlMicroseconds(std::string_view text);
 
 // Since 1970 in UTC, rounded down. A time without a zone counts as UTC.
 int64_t ToMicroseconds(const DateTime& moment);

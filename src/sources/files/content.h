@@ -13,9 +13,6 @@
 
 namespace frazil::files {
 
-// Whether an input that starts with these four bytes is gzip or zstd.
-bool IsCompressed(std::string_view head);
-
 // Errors do not name the input: the caller does.
 class Content final : public ByteStream {
  public:

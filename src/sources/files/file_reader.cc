@@ -13,6 +13,7 @@
 
 #include "formats/typed_format.h"
 #include "sources/files/content.h"
+#include "sources/files/decompress.h"
 #include "sources/files/hasher.h"
 #include "sources/files/scratch.h"
 

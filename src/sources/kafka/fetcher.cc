@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "sources/kafka/message_copy.h"
+
 namespace frazil::kafka {
 namespace {
 
@@ -97,7 +99,7 @@ void Fetcher::Accept(const rd_kafka_message_t& message) {
 
   const bool is_wanted = !cursor.end || message.offset < *cursor.end;
   Move(stream, cursor, is_wanted ? message.offset + 1 : *cursor.end);
-  if (is_wanted) stream.open->Add(message);
+  if (is_wanted) CopyMessage(message, *stream.open);
   if (stream.open->bytes() >= max_bytes_) Seal(stream);
 }
 

@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "sources/kafka/client.h"
-#include "sources/kafka/message_buffer.h"
+#include "sources/message_buffer.h"
 
 namespace frazil::kafka {
 

@@ -8,6 +8,7 @@
 #include "sources/files/file_source.h"
 #include "sources/files/inputs.h"
 #include "sql/connections/cloud.h"
+#include "sql/iam_policy.h"
 #include "sql/session.h"
 #include "sql/source.h"
 #include "sql/sources/format.h"
@@ -18,13 +19,19 @@ namespace {
 
 struct Files final : Connector {
   Result<std::unique_ptr<Source>> Open(const Reading& reading) const override {
-    ARROW_ASSIGN_OR_RAISE(auto storage, StorageFor(reading));
+    ARROW_ASSIGN_OR_RAISE(auto storage, OpenStorage(PropertiesFor(reading.environment)));
+    ARROW_ASSIGN_OR_RAISE(FormatOptions format, clauses.MakeOptions());
     return OpenFileSource({.inputs = inputs,
                            .warehouse = reading.warehouse,
-                           .format = format,
+                           .format = std::move(format),
                            .follow = !reading.to_end,
                            .all_or_nothing = reading.replaces},
                           std::move(storage), reading.environment.clock);
+  }
+
+  Result<ReplayInput> ForReplay() const override {
+    ARROW_ASSIGN_OR_RAISE(const FormatOptions format, clauses.MakeOptions());
+    return ReplayInput{.snowplow = format.snowplow};
   }
 
   void Check(const Reading& reading, Checklist& checklist) const override {
@@ -43,22 +50,26 @@ struct Files final : Connector {
     }
   }
 
-  Result<std::shared_ptr<Storage>> StorageFor(const Reading& reading) const {
-    Properties properties = reading.environment.catalog.properties;
+  void ListRights(const Environment& environment, IamPolicy& policy) const override {
+    for (const std::string& input : inputs) policy.AllowFiles(input, PropertiesFor(environment));
+  }
+
+  Properties PropertiesFor(const Environment& environment) const {
+    Properties properties = environment.catalog.properties;
     if (aws) UseAws(*aws, "s3", properties);
     if (gcp) UseGcp(*gcp, properties);
-    return OpenStorage(properties);
+    return properties;
   }
 
   Result<files::Listing> List(const Reading& reading) const {
-    ARROW_ASSIGN_OR_RAISE(const auto storage, StorageFor(reading));
+    ARROW_ASSIGN_OR_RAISE(const auto storage, OpenStorage(PropertiesFor(reading.environment)));
     return files::ListInputs(inputs, reading.warehouse, *storage);
   }
 
   std::vector<std::string> inputs;
   std::shared_ptr<const Connection> aws;
   std::shared_ptr<const Connection> gcp;
-  FormatOptions format;
+  FileClauses clauses;
 };
 
 Result<std::string> ParseInput(Parser& parser) {
@@ -86,7 +97,7 @@ Status ParseFilesSource(Parser& parser, SourceDefinition& source) {
   } else if (parser.Accept("USING GCP CONNECTION")) {
     ARROW_ASSIGN_OR_RAISE(files->gcp, UseConnection(parser, "GCP"));
   }
-  ARROW_ASSIGN_OR_RAISE(files->format, ParseFileFormat(parser, source));
+  ARROW_ASSIGN_OR_RAISE(files->clauses, FileClauses::Parse(parser, source));
   source.connector = std::move(files);
   return Status::OK();
 }

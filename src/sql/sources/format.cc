@@ -11,6 +11,7 @@
 #include "formats/messages/plain_formats.h"
 #include "formats/messages/upsert_format.h"
 #include "formats/text/encoding.h"
+#include "sources/snowplow_batches.h"
 #include "sql/connections/kafka.h"
 
 namespace frazil::sql {
@@ -27,6 +28,7 @@ constexpr auto kFileFormats = std::to_array<Word<Format>>({
     {"CSV", Format::kCsv},
     {"PARQUET", Format::kParquet},
     {"AVRO", Format::kAvro},
+    {"SNOWPLOW", Format::kSnowplow},
 });
 
 enum class Registry : uint8_t { kNever, kOptional, kAlways };
@@ -38,18 +40,10 @@ constexpr auto kMessageFormats = std::to_array<Word<Registry>>({
     {"BYTES", Registry::kNever},
     {"AVRO", Registry::kAlways},
     {"PROTOBUF", Registry::kAlways},
+    {"SNOWPLOW", Registry::kNever},
 });
 
 using Part = IncludedColumn::Part;
-
-constexpr auto kIncludedParts = std::to_array<Word<Part>>({
-    {"KEY", Part::kKey},
-    {"PARTITION", Part::kPartition},
-    {"OFFSET", Part::kOffset},
-    {"TIMESTAMP", Part::kTimestamp},
-    {"HEADERS", Part::kHeaders},
-    {"HEADER", Part::kHeaderText},
-});
 
 // Messages have the first four.
 constexpr size_t kMessageOptions = 4;
@@ -88,10 +82,11 @@ Status ReadSharedOptions(const Options& with, SourceDefinition& source, CsvOptio
   return with.Read("DELIMITER", ParseDelimiter, csv.delimiter);
 }
 
-Result<IncludedColumn> ParseIncludedColumn(Parser& parser) {
-  const auto* const part = parser.AcceptOneOf(kIncludedParts);
+Result<IncludedColumn> ParseIncludedColumn(Parser& parser, std::span<const Includable> parts) {
+  const auto* const part = parser.AcceptOneOf(parts);
   if (part == nullptr) return parser.Unexpected();
-  IncludedColumn column{.part = part->meaning, .name = ToLower(part->name)};
+  IncludedColumn column{.part = part->part, .name = ToLower(part->name)};
+  std::ranges::replace(column.name, ' ', '_');
   const bool is_header = column.part == Part::kHeaderText;
   if (is_header) {
     ARROW_ASSIGN_OR_RAISE(column.header, parser.String());
@@ -102,11 +97,12 @@ Result<IncludedColumn> ParseIncludedColumn(Parser& parser) {
   return column;
 }
 
-Status ParseInclude(Parser& parser, std::vector<IncludedColumn>& included) {
+Status ParseInclude(Parser& parser, std::span<const Includable> parts,
+                    std::vector<IncludedColumn>& included) {
   if (!parser.Accept("INCLUDE")) return Status::OK();
   do {
     const Place start = parser.Here();
-    ARROW_ASSIGN_OR_RAISE(IncludedColumn column, ParseIncludedColumn(parser));
+    ARROW_ASSIGN_OR_RAISE(IncludedColumn column, ParseIncludedColumn(parser, parts));
     for (const IncludedColumn& other : included) {
       if (!EqualsIgnoringCase(other.name, column.name)) continue;
       return ErrorAt(parser.Since(start), "the column ", Quoted(column.name),
@@ -124,12 +120,18 @@ SchemaKind SchemaKindOf(const std::string& format) {
 
 }  // namespace
 
-Result<FormatOptions> ParseFileFormat(Parser& parser, SourceDefinition& source) {
-  FormatOptions options;
+Result<FileClauses> FileClauses::Parse(Parser& parser, SourceDefinition& source) {
+  FileClauses clauses;
+  FormatOptions& options = clauses.options_;
   if (parser.Accept("FORMAT")) {
     const auto* const format = parser.AcceptOneOf(kFileFormats);
     if (format == nullptr) return parser.Unexpected();
     options.format = format->meaning;
+  }
+  if (options.format == Format::kSnowplow) {
+    ARROW_ASSIGN_OR_RAISE(clauses.snowplow_, SnowplowClauses::Parse(parser, source));
+    ARROW_RETURN_NOT_OK(clauses.snowplow_->ParseWith(parser, source));
+    return clauses;
   }
   if (options.format == Format::kCsv)
     ARROW_RETURN_NOT_OK(ParseCsvClauses(parser, true, options.csv));
@@ -143,6 +145,12 @@ Result<FormatOptions> ParseFileFormat(Parser& parser, SourceDefinition& source) 
   if (options.encoding) {
     ARROW_RETURN_NOT_OK(with.Blame("ENCODING", Transcoder::Open(*options.encoding).status()));
   }
+  return clauses;
+}
+
+Result<FormatOptions> FileClauses::MakeOptions() const {
+  FormatOptions options = options_;
+  if (snowplow_) ARROW_RETURN_NOT_OK(snowplow_->MakeFormat().Value(&options.snowplow));
   return options;
 }
 
@@ -158,7 +166,8 @@ Result<MessageClauses::Named> MessageClauses::ParseNamed(Parser& parser) {
   return named;
 }
 
-Result<MessageClauses> MessageClauses::Parse(Parser& parser, SourceDefinition& source) {
+Result<MessageClauses> MessageClauses::Parse(Parser& parser, std::span<const Includable> parts,
+                                             SourceDefinition& source) {
   MessageClauses clauses;
   const bool has_key_format = parser.Accept("KEY FORMAT");
   if (has_key_format) ARROW_RETURN_NOT_OK(ParseNamed(parser).Value(&clauses.key_));
@@ -167,7 +176,14 @@ Result<MessageClauses> MessageClauses::Parse(Parser& parser, SourceDefinition& s
   if (clauses.value_.name == "CSV")
     ARROW_RETURN_NOT_OK(ParseCsvClauses(parser, false, clauses.csv_));
   if (!has_key_format && clauses.value_.name == "BYTES") clauses.key_ = clauses.value_;
-  ARROW_RETURN_NOT_OK(ParseInclude(parser, clauses.included_));
+  if (clauses.value_.name == "SNOWPLOW") {
+    ARROW_ASSIGN_OR_RAISE(clauses.snowplow_, SnowplowClauses::Parse(parser, source));
+  }
+  ARROW_RETURN_NOT_OK(ParseInclude(parser, parts, clauses.included_));
+  if (clauses.snowplow_) {
+    ARROW_RETURN_NOT_OK(clauses.snowplow_->ParseWith(parser, source));
+    return clauses;
+  }
   const Place envelope = parser.Here();
   ARROW_RETURN_NOT_OK(ParseEnvelope(parser, source.envelope));
   clauses.envelope_ = source.envelope;
@@ -188,6 +204,7 @@ Result<MessageClauses> MessageClauses::Parse(Parser& parser, SourceDefinition& s
 }
 
 Result<std::shared_ptr<const MessageFormat>> MessageClauses::MakeValueFormat() const {
+  if (snowplow_) return snowplow_->MakeFormat();
   if (value_.registry) {
     return MakeRegistryFormat(SchemaKindOf(value_.name),
                               RegistryConnectionOf(value_.registry->options));
@@ -231,6 +248,15 @@ Result<std::shared_ptr<const Decoder>> MessageClauses::MakeDecoder(bool upserts)
                                             : MakeValueFormat());
   ARROW_ASSIGN_OR_RAISE(options.key_format, MakeKeyFormat());
   return MakeMessageDecoder(std::move(options));
+}
+
+Result<ReplayInput> MessageClauses::ForReplay() const {
+  ARROW_ASSIGN_OR_RAISE(auto decoder, MakeDecoder(/*upserts=*/false));
+  return ReplayInput{.messages = std::move(decoder)};
+}
+
+std::unique_ptr<Source> MessageClauses::Unpacking(std::unique_ptr<Source> stream) const {
+  return snowplow_ ? UnpackSnowplowBatches(std::move(stream)) : std::move(stream);
 }
 
 }  // namespace frazil::sql

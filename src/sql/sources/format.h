@@ -3,26 +3,49 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "formats/format_options.h"
 #include "formats/messages/message_decoder.h"
 #include "sql/connection.h"
 #include "sql/source.h"
+#include "sql/sources/snowplow.h"
 
 namespace frazil::sql {
 
-// Reads "[FORMAT name] [ENVELOPE …] [WITH (…)]".
-Result<FormatOptions> ParseFileFormat(Parser& parser, SourceDefinition& source);
+// How to decode files.
+class FileClauses {
+ public:
+  // Reads "[FORMAT name] [ENVELOPE …] [WITH (…)]".
+  static Result<FileClauses> Parse(Parser& parser, SourceDefinition& source);
+
+  Result<FormatOptions> MakeOptions() const;
+
+ private:
+  FormatOptions options_;
+  std::optional<SnowplowClauses> snowplow_;
+};
+
+// What INCLUDE can name in a kind of stream.
+struct Includable {
+  std::string_view name;
+  IncludedColumn::Part part{};
+};
 
 // How to decode the messages of a stream.
 class MessageClauses {
  public:
   // Reads "[KEY FORMAT name] [VALUE] FORMAT name [INCLUDE …] [ENVELOPE …] [WITH (…)]".
-  static Result<MessageClauses> Parse(Parser& parser, SourceDefinition& source);
+  static Result<MessageClauses> Parse(Parser& parser, std::span<const Includable> parts,
+                                      SourceDefinition& source);
 
   Result<std::shared_ptr<const Decoder>> MakeDecoder(bool upserts) const;
+  Result<ReplayInput> ForReplay() const;
+  // `stream`, with a message for each record where the format packs several into one.
+  std::unique_ptr<Source> Unpacking(std::unique_ptr<Source> stream) const;
 
  private:
   struct Named {
@@ -39,6 +62,7 @@ class MessageClauses {
   Named key_;  // Without a name, it is text.
   Named value_;
   CsvOptions csv_;
+  std::optional<SnowplowClauses> snowplow_;
   std::vector<IncludedColumn> included_;
 };
 

@@ -6,11 +6,11 @@
 #include <utility>
 
 #include "base/units.h"
-#include "formats/text/time_text.h"
 #include "sources/kafka/kafka_source.h"
 #include "sql/session.h"
 #include "sql/source.h"
 #include "sql/sources/format.h"
+#include "sql/sources/start_time.h"
 
 namespace frazil::sql {
 namespace {
@@ -29,16 +29,26 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {"ISOLATION LEVEL", Takes::kChoice, "read_committed"},
 });
 
+using enum IncludedColumn::Part;
+constexpr auto kIncludable = std::to_array<Includable>({
+    {"KEY", kKey},
+    {"PARTITION", kPartition},
+    {"OFFSET", kOffset},
+    {"TIMESTAMP", kTimestamp},
+    {"HEADERS", kHeaders},
+    {"HEADER", kHeaderText},
+});
+
 struct Kafka final : Connector {
   Result<std::unique_ptr<Source>> Open(const Reading& reading) const override {
     KafkaSourceOptions options = OptionsFor(reading);
     ARROW_ASSIGN_OR_RAISE(options.decoder, clauses.MakeDecoder(reading.upserts));
-    return OpenKafkaSource(std::move(options), reading.environment.clock);
+    ARROW_ASSIGN_OR_RAISE(auto source,
+                          OpenKafkaSource(std::move(options), reading.environment.clock));
+    return clauses.Unpacking(std::move(source));
   }
 
-  Result<std::shared_ptr<const Decoder>> MessageDecoder() const override {
-    return clauses.MakeDecoder(/*upserts=*/false);
-  }
+  Result<ReplayInput> ForReplay() const override { return clauses.ForReplay(); }
 
   bool has_deletes() const override { return true; }
 
@@ -61,20 +71,6 @@ struct Kafka final : Connector {
   std::string group_prefix;
   MessageClauses clauses;
 };
-
-// As in Materialize, a number is milliseconds since 1970, or before now if it is negative.
-Result<WallTime> ParseStartTime(const std::string& text) {
-  constexpr int64_t kMaxMillis = int64_t{1} << 48;
-  if (const auto millis = ParseInteger(text);
-      millis && *millis > -kMaxMillis && *millis < kMaxMillis) {
-    return (*millis < 0 ? SystemClock().Now() : WallTime()) + std::chrono::milliseconds(*millis);
-  }
-  if (const std::optional<DateTime> time = ParseDateTime(text, std::nullopt)) {
-    return WallTime(Duration(ToMicroseconds(*time)));
-  }
-  return Error(ErrorKind::kUsage, "give a time such as '2024-03-01T12:00:00Z', or milliseconds ",
-               "since 1970, or a negative number of milliseconds before now");
-}
 
 Status ReadStart(const Options& options, KafkaStart& start) {
   using enum KafkaStart::Kind;
@@ -115,7 +111,7 @@ Status ParseKafkaSource(Parser& parser, SourceDefinition& source) {
   trial.group = source.name;
   ARROW_RETURN_NOT_OK(options.Blame(OpenKafkaSource(std::move(trial), SystemClock()).status()));
   kafka->group_prefix = options.TextOr("GROUP ID PREFIX");
-  ARROW_ASSIGN_OR_RAISE(kafka->clauses, MessageClauses::Parse(parser, source));
+  ARROW_ASSIGN_OR_RAISE(kafka->clauses, MessageClauses::Parse(parser, kIncludable, source));
   source.connector = std::move(kafka);
   return Status::OK();
 }

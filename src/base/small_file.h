@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 
-namespace frazil::sql {
+namespace frazil {
 
 // A usage error if it cannot be read, or has more than `max_bytes`. "-" is standard input.
 Result<std::string> ReadSmallFile(const std::string& path, size_t max_bytes);
 
-}  // namespace frazil::sql
+}  // namespace frazil

@@ -1,4 +1,4 @@
-#include "sql/small_file.h"
+#include "base/small_file.h"
 
 #include <array>
 #include <cerrno>
@@ -7,7 +7,7 @@
 
 #include "base/units.h"
 
-namespace frazil::sql {
+namespace frazil {
 
 Result<std::string> ReadSmallFile(const std::string& path, size_t max_bytes) {
   const std::string name = path == "-" ? "standard input" : path;
@@ -28,4 +28,4 @@ Result<std::string> ReadSmallFile(const std::string& path, size_t max_bytes) {
   return failure("it is larger than the limit of " + FormatSize(static_cast<int64_t>(max_bytes)));
 }
 
-}  // namespace frazil::sql
+}  // namespace frazil

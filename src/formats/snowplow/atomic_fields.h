@@ -1,0 +1,171 @@
+// The fields of an enriched event, in the order of its line.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace frazil::snowplow {
+
+struct AtomicField {
+  enum class Kind : uint8_t {
+    kText,
+    kUuid,
+    kTime,
+    kInt,
+    kDouble,
+    kMoney,
+    kFlag,
+    kContexts,  // JSON with any number of entities.
+    kEvent,     // JSON with one.
+  };
+
+  std::string_view name;
+  Kind kind{};
+  int max_length = 0;  // Of text, in the payload of a bad row. A column has no limit.
+  bool required = false;
+
+  constexpr bool has_column() const { return kind < Kind::kContexts; }
+};
+
+inline constexpr auto kAtomicFields = [] {
+  using enum AtomicField::Kind;
+  constexpr bool kRequired = true;
+  return std::to_array<AtomicField>({
+      {"app_id", kText, 255},
+      {"platform", kText, 255},
+      {"etl_tstamp", kTime},
+      {"collector_tstamp", kTime, 0, kRequired},
+      {"dvce_created_tstamp", kTime},
+      {"event", kText, 128},
+      {"event_id", kUuid, 36, kRequired},
+      {"txn_id", kInt},
+      {"name_tracker", kText, 128},
+      {"v_tracker", kText, 100},
+      {"v_collector", kText, 100, kRequired},
+      {"v_etl", kText, 100, kRequired},
+      {"user_id", kText, 255},
+      {"user_ipaddress", kText, 128},
+      {"user_fingerprint", kText, 128},
+      {"domain_userid", kText, 128},
+      {"domain_sessionidx", kInt},
+      {"network_userid", kText, 128},
+      {"geo_country", kText, 2},
+      {"geo_region", kText, 3},
+      {"geo_city", kText, 75},
+      {"geo_zipcode", kText, 15},
+      {"geo_latitude", kDouble},
+      {"geo_longitude", kDouble},
+      {"geo_region_name", kText, 100},
+      {"ip_isp", kText, 100},
+      {"ip_organization", kText, 128},
+      {"ip_domain", kText, 128},
+      {"ip_netspeed", kText, 100},
+      {"page_url", kText, 4096},
+      {"page_title", kText, 2000},
+      {"page_referrer", kText, 4096},
+      {"page_urlscheme", kText, 16},
+      {"page_urlhost", kText, 255},
+      {"page_urlport", kInt},
+      {"page_urlpath", kText, 3000},
+      {"page_urlquery", kText, 6000},
+      {"page_urlfragment", kText, 3000},
+      {"refr_urlscheme", kText, 16},
+      {"refr_urlhost", kText, 255},
+      {"refr_urlport", kInt},
+      {"refr_urlpath", kText, 6000},
+      {"refr_urlquery", kText, 6000},
+      {"refr_urlfragment", kText, 3000},
+      {"refr_medium", kText, 25},
+      {"refr_source", kText, 50},
+      {"refr_term", kText, 255},
+      {"mkt_medium", kText, 255},
+      {"mkt_source", kText, 255},
+      {"mkt_term", kText, 255},
+      {"mkt_content", kText, 500},
+      {"mkt_campaign", kText, 255},
+      {"contexts", kContexts},
+      {"se_category", kText, 1000},
+      {"se_action", kText, 1000},
+      {"se_label", kText, 1000},
+      {"se_property", kText, 1000},
+      {"se_value", kDouble},
+      {"unstruct_event", kEvent},
+      {"tr_orderid", kText, 255},
+      {"tr_affiliation", kText, 255},
+      {"tr_total", kMoney},
+      {"tr_tax", kMoney},
+      {"tr_shipping", kMoney},
+      {"tr_city", kText, 255},
+      {"tr_state", kText, 255},
+      {"tr_country", kText, 255},
+      {"ti_orderid", kText, 255},
+      {"ti_sku", kText, 255},
+      {"ti_name", kText, 255},
+      {"ti_category", kText, 255},
+      {"ti_price", kMoney},
+      {"ti_quantity", kInt},
+      {"pp_xoffset_min", kInt},
+      {"pp_xoffset_max", kInt},
+      {"pp_yoffset_min", kInt},
+      {"pp_yoffset_max", kInt},
+      {"useragent", kText, 1000},
+      {"br_name", kText, 50},
+      {"br_family", kText, 50},
+      {"br_version", kText, 50},
+      {"br_type", kText, 50},
+      {"br_renderengine", kText, 50},
+      {"br_lang", kText, 255},
+      {"br_features_pdf", kFlag},
+      {"br_features_flash", kFlag},
+      {"br_features_java", kFlag},
+      {"br_features_director", kFlag},
+      {"br_features_quicktime", kFlag},
+      {"br_features_realplayer", kFlag},
+      {"br_features_windowsmedia", kFlag},
+      {"br_features_gears", kFlag},
+      {"br_features_silverlight", kFlag},
+      {"br_cookies", kFlag},
+      {"br_colordepth", kText, 12},
+      {"br_viewwidth", kInt},
+      {"br_viewheight", kInt},
+      {"os_name", kText, 50},
+      {"os_family", kText, 50},
+      {"os_manufacturer", kText, 50},
+      {"os_timezone", kText, 255},
+      {"dvce_type", kText, 50},
+      {"dvce_ismobile", kFlag},
+      {"dvce_screenwidth", kInt},
+      {"dvce_screenheight", kInt},
+      {"doc_charset", kText, 128},
+      {"doc_width", kInt},
+      {"doc_height", kInt},
+      {"tr_currency", kText, 3},
+      {"tr_total_base", kMoney},
+      {"tr_tax_base", kMoney},
+      {"tr_shipping_base", kMoney},
+      {"ti_currency", kText, 3},
+      {"ti_price_base", kMoney},
+      {"base_currency", kText, 3},
+      {"geo_timezone", kText, 64},
+      {"mkt_clickid", kText, 128},
+      {"mkt_network", kText, 64},
+      {"etl_tags", kText, 500},
+      {"dvce_sent_tstamp", kTime},
+      {"refr_domain_userid", kText, 128},
+      {"refr_dvce_tstamp", kTime},
+      {"derived_contexts", kContexts},
+      {"domain_sessionid", kText, 128},
+      {"derived_tstamp", kTime},
+      {"event_vendor", kText, 1000},
+      {"event_name", kText, 1000},
+      {"event_format", kText, 128},
+      {"event_version", kText, 128},
+      {"event_fingerprint", kText, 128},
+      {"true_tstamp", kTime},
+  });
+}();
+
+using EventFields = std::array<std::string_view, kAtomicFields.size()>;
+
+}  // namespace frazil::snowplow

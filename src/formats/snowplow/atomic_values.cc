@@ -1,0 +1,127 @@
+#include "formats/snowplow/atomic_values.h"
+
+#include <bit>
+#include <format>
+#include <string>
+#include <utility>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#include <fast_float/fast_float.h>
+
+#include "formats/records.h"
+#include "formats/text/number_text.h"
+#include "formats/text/time_text.h"
+
+namespace frazil::snowplow {
+namespace {
+
+constexpr size_t kBlockBytes = 64;
+static_assert(kRecordPadding >= kBlockBytes);
+
+constexpr int kMoneyDigits = 18;
+constexpr int kMoneyScale = 2;
+
+// A bit for each byte of a block.
+uint64_t TabsAt(const char* at) {
+  uint64_t tabs = 0;
+#ifdef __SSE2__
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kBlockBytes; i += sizeof(__m128i)) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at + i));
+    tabs |= static_cast<uint64_t>(_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('\t'))))
+            << i;
+  }
+#else
+  for (size_t i = 0; i < kBlockBytes; ++i) tabs |= static_cast<uint64_t>(at[i] == '\t') << i;
+#endif
+  return tabs;
+}
+
+std::string_view WithoutPlus(std::string_view text) {
+  return text.starts_with('+') && !text.starts_with("+-") ? text.substr(1) : text;
+}
+
+}  // namespace
+
+size_t SplitEvent(std::string_view line, EventFields& fields) {
+  size_t count = 0;
+  const char* start = line.data();
+  for (const char* at = start; at < line.end(); at += kBlockBytes) {
+    const size_t left = line.end() - at;
+    uint64_t tabs = TabsAt(at) & (left < kBlockBytes ? (uint64_t{1} << left) - 1 : ~uint64_t{0});
+    for (; tabs != 0; tabs &= tabs - 1, ++count) {
+      const char* tab = at + std::countr_zero(tabs);
+      if (count < fields.size()) fields[count] = {start, tab};
+      start = tab + 1;
+    }
+  }
+  if (count < fields.size()) fields[count] = {start, line.end()};
+  return count + 1;
+}
+
+iceberg::Type TypeOf(AtomicField::Kind kind) {
+  using iceberg::TypeKind;
+  switch (kind) {
+    case AtomicField::Kind::kTime:
+      return {TypeKind::kTimestampTz};
+    case AtomicField::Kind::kInt:
+      return {TypeKind::kInt};
+    case AtomicField::Kind::kDouble:
+      return {TypeKind::kDouble};
+    case AtomicField::Kind::kMoney:
+      return {TypeKind::kDecimal, kMoneyDigits, kMoneyScale};
+    case AtomicField::Kind::kFlag:
+      return {TypeKind::kBoolean};
+    default:
+      return {TypeKind::kString};
+  }
+}
+
+bool IsUuid(std::string_view text) {
+  constexpr std::string_view kForm = "00000000-0000-0000-0000-000000000000";
+  if (text.size() != kForm.size()) return false;
+  // Without branches, since digits and letters fall at random.
+  uint8_t misfits = 0;
+  for (size_t i = 0; i < kForm.size(); ++i) {
+    const auto c = static_cast<uint8_t>(text[i]);
+    const int is_digit = static_cast<uint8_t>(c - '0') < 10 ? 1 : 0;
+    const int is_letter = static_cast<uint8_t>((c | 0x20) - 'a') < 6 ? 1 : 0;
+    misfits |= kForm[i] == '-' ? c ^ '-' : (is_digit | is_letter) ^ 1;
+  }
+  return misfits == 0;
+}
+
+std::optional<int64_t> ParseEventTime(std::string_view text) {
+  if (const auto time = ParseSqlMicroseconds(text)) return time;
+  return ParseUtcMicroseconds(Concat(text, 'Z'));
+}
+
+std::optional<int32_t> ParseEventInt(std::string_view text) {
+  std::optional<int64_t> value = ParseShortLong(text);
+  if (!value) value = ParseInteger(WithoutPlus(text));
+  if (!value || !std::in_range<int32_t>(*value)) return std::nullopt;
+  return static_cast<int32_t>(*value);
+}
+
+std::optional<double> ParseEventDouble(std::string_view text) {
+  if (const auto value = ParseShortDouble(text)) return value;
+  text = WithoutPlus(text);
+  double value = 0;
+  const auto [end, error] = fast_float::from_chars(text.data(), text.end(), value);
+  if (end != text.end() || error == std::errc::invalid_argument) return std::nullopt;
+  return value;
+}
+
+std::optional<iceberg::Int128> ParseMoney(std::string_view text) {
+  std::optional<iceberg::Int128> cents = ParseDecimal(text, kMoneyScale);
+  // Snowplow reads a double, so 0.10000000000000001 is ten cents.
+  if (const auto value = cents ? std::nullopt : ParseEventDouble(text)) {
+    cents = ParseDecimal(std::format("{}", *value), kMoneyScale);
+  }
+  return cents && CountDigits(*cents) <= kMoneyDigits ? cents : std::nullopt;
+}
+
+}  // namespace frazil::snowplow

@@ -1,0 +1,81 @@
+#include "sources/kinesis/aggregate.h"
+
+#include <optional>
+#include <vector>
+
+#include <google/protobuf/io/coded_stream.h>
+
+#include "storage/wire.h"
+
+namespace frazil::kinesis {
+namespace {
+
+constexpr std::string_view kMark = "\xf3\x89\x9a\xc2";
+constexpr size_t kChecksumBytes = 16;
+
+// Protobuf's tags: a field's number and its wire type.
+constexpr uint32_t kVarint = 0;
+constexpr uint32_t kDelimited = 2;
+constexpr uint32_t kKeyTag = 1 << 3 | kDelimited;
+constexpr uint32_t kPartTag = 3 << 3 | kDelimited;
+constexpr uint32_t kKeyIndexTag = 1 << 3 | kVarint;  // In a part, like the next.
+constexpr uint32_t kDataTag = 3 << 3 | kDelimited;
+
+struct Field {
+  uint32_t tag = 0;
+  uint64_t number = 0;
+  std::string_view bytes;
+};
+
+// The library's messages have no other wire types.
+std::optional<std::vector<Field>> FieldsOf(std::string_view message) {
+  const int size = static_cast<int>(message.size());
+  google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(message.data()), size);
+  std::vector<Field> fields;
+  while (in.CurrentPosition() < size) {
+    Field& field = fields.emplace_back(in.ReadTag());
+    if (field.tag == 0 || !in.ReadVarint64(&field.number)) return std::nullopt;
+    if ((field.tag & 7) == kVarint) continue;
+    field.bytes = message.substr(in.CurrentPosition(), field.number);
+    const bool is_whole = (field.tag & 7) == kDelimited && field.bytes.size() == field.number;
+    if (!is_whole || !in.Skip(static_cast<int>(field.number))) return std::nullopt;
+  }
+  return fields;
+}
+
+std::optional<std::vector<Message>> MessagesIn(const Message& record) {
+  const std::string_view data = *record.value;
+  if (!data.starts_with(kMark) || data.size() < kMark.size() + kChecksumBytes) return std::nullopt;
+  const std::string_view body =
+      data.substr(kMark.size(), data.size() - kMark.size() - kChecksumBytes);
+  const auto fields = data.ends_with(wire::Md5(body)) ? FieldsOf(body) : std::nullopt;
+  if (!fields) return std::nullopt;
+  std::vector<std::string_view> keys;
+  for (const Field& field : *fields) {
+    if (field.tag == kKeyTag) keys.push_back(field.bytes);
+  }
+  std::vector<Message> messages;
+  for (const Field& part : *fields) {
+    if (part.tag != kPartTag) continue;
+    const auto inner = FieldsOf(part.bytes);
+    if (!inner) return std::nullopt;
+    Message& message = messages.emplace_back(record);
+    message.offset = std::ssize(messages) - 1;
+    message.value = part.bytes.substr(0, 0);
+    for (const Field& field : *inner) {
+      if (field.tag == kDataTag) message.value = field.bytes;
+      if (field.tag == kKeyIndexTag && field.number < keys.size()) message.key = keys[field.number];
+    }
+  }
+  return messages;
+}
+
+}  // namespace
+
+void AddDeaggregated(const Message& record, MessageBuffer& buffer) {
+  const auto messages = MessagesIn(record);
+  if (!messages) return buffer.Add(record);
+  for (const Message& message : *messages) buffer.Add(message);
+}
+
+}  // namespace frazil::kinesis

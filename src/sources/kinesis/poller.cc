@@ -1,0 +1,122 @@
+#include "sources/kinesis/poller.h"
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+#include <vector>
+
+#include "base/log.h"
+#include "base/log_context.h"
+
+namespace frazil::kinesis {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A shard answers five calls a second, to all of its readers together.
+constexpr Duration kBusyPause = 250ms;
+constexpr Duration kIdlePause = 1s;
+constexpr Duration kLongestPause = 5s;  // How long Kinesis throttles after a full page.
+
+constexpr int kMaxCalls = 32;
+constexpr int64_t kFullPageBytes = int64_t{10} << 20;
+constexpr int64_t kMemoryPerPageByte = 3;  // As base64, parsed, and decoded.
+
+}  // namespace
+
+Poller::Poller(const Client& client, const KinesisSourceOptions& options, WallTime until,
+               Clock& clock)
+    : client_(client), options_(options), until_(until), clock_(clock) {}
+
+void Poller::Add(const std::string& shard, const Position& position) {
+  if (lanes_.contains(shard)) return;
+  lanes_.emplace(shard, Lane{.reader = {client_, options_, shard, position, clock_},
+                             .expected_bytes = kFullPageBytes,
+                             .is_done = position.start > until_});
+}
+
+Result<std::optional<Poller::Reply>> Poller::Take(Duration retention, Duration wait) {
+  StartCalls(retention);
+  auto next = lanes_.end();
+  const auto find_oldest_reply = [&] {
+    for (auto lane = lanes_.begin(); lane != lanes_.end(); ++lane) {
+      if (!lane->second.has_reply) continue;
+      if (next == lanes_.end() || lane->second.due < next->second.due) next = lane;
+    }
+    return next != lanes_.end();
+  };
+  std::unique_lock lock(mutex_);
+  if (!replied_.wait_for(lock, wait, find_oldest_reply)) return std::nullopt;
+  next->second.has_reply = false;
+  lock.unlock();
+  return EndCall(next->first, next->second);
+}
+
+void Poller::StartCalls(Duration retention) {
+  const Duration now = clock_.Elapsed();
+  int calls = 0;
+  int64_t room = options_.memory_bytes / 8 / kMemoryPerPageByte;
+  std::vector<Lane*> due;
+  for (Lane& lane : std::views::values(lanes_)) {
+    if (!lane.call.valid() && !lane.is_done && lane.due <= now) due.push_back(&lane);
+    if (!lane.call.valid()) continue;
+    ++calls;
+    room -= lane.expected_bytes;
+  }
+  std::ranges::sort(due, {}, &Lane::due);
+  for (Lane* lane : due) {
+    room -= lane->expected_bytes;
+    if (calls == kMaxCalls || (calls++ > 0 && room < 0)) return;
+    lane->due = now;
+    lane->call = std::async(std::launch::async, InLogScope([this, lane, retention] {
+                              Result<Page> page = lane->reader.Next(retention);
+                              const std::scoped_lock lock(mutex_);
+                              lane->has_reply = true;
+                              replied_.notify_one();
+                              return page;
+                            }));
+  }
+}
+
+Result<std::optional<Poller::Reply>> Poller::EndCall(const std::string& shard, Lane& lane) {
+  Result<Page> page = lane.call.get();
+  if (!page.ok()) {
+    if (KindOf(page.status()) != ErrorKind::kRetryable) return page.status();
+    PauseAfter(page.status(), lane);
+    return std::nullopt;
+  }
+  const bool was_failing = std::exchange(lane.pause, {}) == kLongestPause;
+  if (was_failing && std::exchange(is_in_outage_, false)) {
+    Log(LogLevel::kInfo, "Kinesis answers again");
+  }
+  const Position& position = lane.reader.position();
+  const bool is_caught_up = lane.reader.is_caught_up();
+  lane.due += is_caught_up ? kIdlePause : kBusyPause;
+  lane.expected_bytes = std::min(kFullPageBytes, 2 * page->buffer->bytes());
+  lane.is_done =
+      position.is_finished ||
+      (options_.once && (is_caught_up || (!page->records.empty() && position.read_up_to > until_)));
+  lane.lag = position.is_finished ? Duration{} : page->behind;
+  return Reply{shard, *std::move(page), position};
+}
+
+// Throttling now and then is normal, so only a fault that lasts is worth a warning.
+void Poller::PauseAfter(const Status& failure, Lane& lane) {
+  lane.pause = std::clamp(2 * lane.pause, kBusyPause, kLongestPause);
+  lane.due = clock_.Elapsed() + lane.pause;
+  if (lane.pause == kLongestPause && !std::exchange(is_in_outage_, true)) {
+    Log(LogLevel::kWarning, failure.message() + "; trying again until it answers");
+  }
+}
+
+bool Poller::is_done() const {
+  return std::ranges::all_of(std::views::values(lanes_), &Lane::is_done);
+}
+
+Duration Poller::lag() const {
+  Duration lag{};
+  for (const Lane& lane : std::views::values(lanes_)) lag = std::max(lag, lane.lag);
+  return lag;
+}
+
+}  // namespace frazil::kinesis

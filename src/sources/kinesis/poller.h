@@ -1,0 +1,63 @@
+// Polls many shards side by side, within Kinesis's limits and a budget of memory.
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <future>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "sources/kinesis/shard_reader.h"
+
+namespace frazil::kinesis {
+
+// One thread at a time. Its end waits for the calls that are under way.
+class Poller {
+ public:
+  struct Reply {
+    std::string shard;
+    Page page;
+    Position position;  // After the page.
+  };
+
+  // The references outlive the poller. A shard is left once it has been read up to `until`.
+  Poller(const Client& client, const KinesisSourceOptions& options, WallTime until, Clock& clock);
+
+  // Does nothing for a shard that it has been given before.
+  void Add(const std::string& shard, const Position& position);
+
+  // The next page of any shard, if one comes within `wait`. It tries again after transient faults.
+  Result<std::optional<Reply>> Take(Duration retention, Duration wait);
+
+  bool is_done() const;
+  Duration lag() const;  // Of the shard that is furthest behind.
+
+ private:
+  struct Lane {
+    ShardReader reader;
+    Duration due{};
+    Duration pause{};  // After the last failure; zero after a success.
+    Duration lag{};
+    int64_t expected_bytes = 0;
+    bool is_done = false;
+    bool has_reply = false;          // Guarded by `mutex_`.
+    std::future<Result<Page>> call;  // While it is valid, `reader` is another thread's.
+  };
+
+  void StartCalls(Duration retention);
+  Result<std::optional<Reply>> EndCall(const std::string& shard, Lane& lane);
+  void PauseAfter(const Status& failure, Lane& lane);
+
+  const Client& client_;
+  const KinesisSourceOptions& options_;
+  const WallTime until_;
+  Clock& clock_;
+  bool is_in_outage_ = false;
+  std::mutex mutex_;
+  std::condition_variable replied_;
+  std::map<std::string, Lane> lanes_;  // Last, so that its calls end before what they use.
+};
+
+}  // namespace frazil::kinesis

@@ -1,0 +1,81 @@
+#include "sources/kinesis/shard_reader.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "sources/kinesis/lineage.h"
+
+namespace frazil::kinesis {
+namespace {
+
+// Kinesis takes no signature from a clock that is further off.
+constexpr Duration kMaxSkew = std::chrono::minutes(5);
+
+}  // namespace
+
+ShardReader::ShardReader(const Client& client, const KinesisSourceOptions& options,
+                         std::string shard, Position position, Clock& clock)
+    : client_(client),
+      options_(options),
+      shard_(std::move(shard)),
+      clock_(clock),
+      position_(std::move(position)) {}
+
+// Kinesis passes over expired records in silence. So where any may have expired, the last record
+// is asked for again: while it is there, so is all that came after it.
+Result<Page> ShardReader::Next(Duration retention) {
+  const WallTime asked = clock_.Now();
+  // An empty stretch has to be crossed, which beginning again each time would never do.
+  const Duration margin = is_in_empty_stretch_ ? Duration{} : kMaxSkew;
+  if (!is_checking_ && asked + margin > position_.Expiry(retention)) {
+    is_checking_ = true;
+    if (!position_.sequence.empty()) iterator_.clear();
+  }
+  ARROW_ASSIGN_OR_RAISE(Page page, Fetch());
+  position_.is_finished = page.next_iterator.empty();
+  is_caught_up_ = page.records.empty() && page.behind == Duration{};
+  // A page may be empty with records still to come.
+  if (page.records.empty() && !is_caught_up_ && !position_.is_finished && is_checking_) return page;
+  if (std::exchange(is_checking_, false)) ARROW_RETURN_NOT_OK(CheckForGap(page, retention));
+
+  is_in_empty_stretch_ = page.records.empty();
+  WallTime reached = position_.read_up_to;
+  if (!page.records.empty()) {
+    reached = page.records.back().arrival;
+    position_.sequence = page.records.back().sequence;
+    position_.start.reset();
+  } else if (!position_.is_finished) {
+    reached = asked - page.behind;
+  }
+  // A shard that was begun at its oldest record owes nothing from before that, until it has one.
+  position_.read_up_to = page.records.empty() ? std::max(position_.read_up_to, reached) : reached;
+  position_.retention = retention;
+  return page;
+}
+
+Result<Page> ShardReader::Fetch() {
+  for (bool is_new = false; !is_new;) {
+    is_new = iterator_.empty();
+    if (is_new) {
+      ARROW_ASSIGN_OR_RAISE(
+          iterator_,
+          client_.OpenIterator(shard_, {position_.sequence, is_checking_, position_.start}));
+    }
+    ARROW_ASSIGN_OR_RAISE(std::optional<Page> page, client_.Fetch(shard_, iterator_));
+    iterator_ = page ? page->next_iterator : "";
+    if (page) return *std::move(page);
+  }
+  return Error(ErrorKind::kRetryable, "Kinesis says that a new iterator has expired");
+}
+
+Status ShardReader::CheckForGap(Page& page, Duration retention) {
+  if (!page.records.empty() && page.records.front().sequence == position_.sequence) {
+    page.records.erase(page.records.begin());
+    return Status::OK();
+  }
+  if (clock_.Now() < position_.Expiry(retention) || has_skipped_) return Status::OK();
+  has_skipped_ = options_.skips_missing_records;
+  return NoteMissingRecords(options_, shard_);
+}
+
+}  // namespace frazil::kinesis

@@ -1,0 +1,18 @@
+#include "sources/kinesis/share.h"
+
+#include <optional>
+
+namespace frazil::kinesis {
+
+Result<Share> ParseShare(std::string_view text) {
+  constexpr int kMaxShares = 10'000;
+  const size_t slash = text.find('/');
+  const int64_t number = ParseInteger(Trim(text.substr(0, slash))).value_or(0);
+  const int64_t count = ParseInteger(Trim(text.substr(slash + 1))).value_or(0);
+  if (slash == std::string_view::npos || number < 1 || number > count || count > kMaxShares) {
+    return Error(ErrorKind::kUsage, "give a part such as 2/3, for the second of three processes");
+  }
+  return Share{static_cast<int>(number), static_cast<int>(count)};
+}
+
+}  // namespace frazil::kinesis
