@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from workload import generate
+from workload import block, generate
 
 ROWS = 100_000
 QUERIES = [
@@ -30,7 +30,7 @@ def main(frazil: Path, folder: Path) -> None:
     shutil.rmtree(warehouse, ignore_errors=True)
     folder.mkdir(parents=True, exist_ok=True)
     say(f"Generate {ROWS:,} web events in {events}. The first one:")
-    generate(ROWS, events)
+    generate(ROWS, events, block)
     with events.open(encoding="utf-8") as file:
         print(file.readline(), end="")
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import load
+import snowplow
 import stores
 import streams
 import upkeep
@@ -19,6 +20,7 @@ BENCHMARKS: dict[str, Callable[[Bench], list[Bar]]] = {
     "csv": load.csv,
     "scale": load.scale,
     "startup": load.startup,
+    "snowplow": snowplow.snowplow,
     "latency": stores.latency,
     "requests": stores.requests,
     "kafka": streams.kafka,

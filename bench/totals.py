@@ -1,6 +1,8 @@
 """Prints the rows and the sums of a table in bench, or of a folder of Parquet files.
 
 Usage: totals.py FRAZIL FOLDER TABLE COLUMN...
+
+A column can be LIST.FIELD, for a field of the structs in a list.
 """
 
 import json
@@ -15,6 +17,13 @@ import pyarrow.compute
 import pyarrow.parquet
 
 
+def values_of(rows: pyarrow.Table, column: str) -> pyarrow.ChunkedArray:
+    name, _, field = column.partition(".")
+    if not field:
+        return rows[name]
+    return pyarrow.compute.struct_field(pyarrow.compute.list_flatten(rows[name]), field)
+
+
 def main(frazil: str, folder: str, name: str, *summed: str) -> None:
     if (Path(folder) / "catalog.db").exists():
         table = open_catalog(Path(folder)).load_table(f"bench.{name}")
@@ -27,10 +36,10 @@ def main(frazil: str, folder: str, name: str, *summed: str) -> None:
                 [frazil, "sql", query, "--output=json", "--warehouse", folder], check=True
             )
             return
-        rows = table.scan(selected_fields=summed).to_arrow()
+        rows = table.scan(selected_fields=tuple(each.split(".")[0] for each in summed)).to_arrow()
     else:
         rows = pyarrow.parquet.read_table(folder, columns=list(summed))
-    sums = {column: pyarrow.compute.sum(rows[column]).as_py() for column in summed}
+    sums = {column: pyarrow.compute.sum(values_of(rows, column)).as_py() for column in summed}
     print(json.dumps({"rows": rows.num_rows, **sums}))
 
 

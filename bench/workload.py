@@ -13,7 +13,7 @@ import json
 import random
 import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -33,6 +33,7 @@ BLOCK_ROWS = 25_000  # Each block has a seed of its own, so the cores do not cha
 
 Row = dict[str, Any]
 Totals = dict[str, int]
+BlockMaker = Callable[[str, int, int], tuple[bytes, Totals]]  # Like `block` below.
 
 
 def instant(milliseconds: int) -> str:
@@ -100,9 +101,9 @@ def totals_path(path: Path) -> Path:
     return path.with_name(f"{path.name}.totals")
 
 
-def generate(rows: int, path: Path) -> None:
+def generate(rows: int, path: Path, block_of: BlockMaker) -> None:
     totals: Counter[str] = Counter()
-    make_block = functools.partial(block, path.suffix, rows)
+    make_block = functools.partial(block_of, path.suffix, rows)
     with path.open("wb") as file, ProcessPoolExecutor() as pool:
         for data, block_totals in pool.map(make_block, range(0, rows, BLOCK_ROWS)):
             file.write(data)
@@ -110,9 +111,13 @@ def generate(rows: int, path: Path) -> None:
     totals_path(path).write_text(json.dumps(totals))
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(block_of: BlockMaker) -> None:
+    parser = argparse.ArgumentParser()
     parser.add_argument("rows", type=int)
     parser.add_argument("path", type=Path)
     arguments = parser.parse_args()
-    generate(arguments.rows, arguments.path)
+    generate(arguments.rows, arguments.path, block_of)
+
+
+if __name__ == "__main__":
+    main(block)

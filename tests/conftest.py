@@ -29,6 +29,7 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 from support.frazil import Frazil  # noqa: E402
 from support.glue import Glue  # noqa: E402
 from support.kafka import Kafka  # noqa: E402
+from support.kinesis import Kinesis  # noqa: E402
 from support.lake import READERS  # noqa: E402
 from support.minio import Minio  # noqa: E402
 from support.postgres import Postgres  # noqa: E402
@@ -80,6 +81,12 @@ def glue(minio):
 def kafka():
     """One broker for all tests, so each takes a `new_topic()`."""
     return Kafka.shared()
+
+
+@pytest.fixture(scope="session")
+def kinesis():
+    """One server for all tests, so each takes a `new_stream()`."""
+    return Kinesis()
 
 
 @pytest.fixture(scope="session")

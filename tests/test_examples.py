@@ -61,6 +61,19 @@ def test_spreadsheet(frazil):
     ]
 
 
+def test_snowplow(frazil):
+    output = run(frazil, ROOT / "examples/snowplow/run.sh")
+    rows = frazil.rows("atomic.events", "duckdb", order_by="collector_tstamp")
+    assert [row["event_name"] for row in rows] == ["page_view", "page_view", "checkout"]
+    assert [row["contexts_com_example_product_1"][0]["colour"] for row in rows] == [
+        None,
+        "red",
+        None,
+    ]
+    assert rows[2]["unstruct_event_com_example_checkout_1"]["order_total"] == Decimal("59.80")
+    assert "iglu:com.example/unpublished/jsonschema/1-0-0" in output
+
+
 def test_changing_schema(frazil):
     run_example(frazil, "changing-schema")
     rows = frazil.rows("shop.orders", order_by="id")

@@ -34,6 +34,7 @@ constexpr auto kWeightyNames = std::to_array<std::string_view>({
     "adls.sas-token",
     "adls.encryption-scope",
     "ssl.cabundle",
+    "iglu.api-key",
 });
 
 // One character is missing, added or wrong, or two are swapped.

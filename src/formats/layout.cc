@@ -53,10 +53,9 @@ bool Accommodate(Column& column, const iceberg::Field& described) {
   bool has_changed = false;
   for (Column& child : column.children) {
     const iceberg::Field* field = iceberg::FindField(described.type.fields, child.name);
-    if (field == nullptr) continue;
-    const bool lets_go = child.required && !field->required && !child.is_key;
+    const bool lets_go = child.required && !child.is_key && (field == nullptr || !field->required);
     if (lets_go) child.required = false;
-    has_changed |= Accommodate(child, *field) || lets_go;
+    has_changed |= (field != nullptr && Accommodate(child, *field)) || lets_go;
   }
   for (const iceberg::Field& field : described.type.fields) {
     if (FindColumn(column.children, field.name) != nullptr) continue;

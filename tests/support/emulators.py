@@ -1,37 +1,20 @@
 """Azurite and fake-gcs-server, which stand in for Azure's and Google's object stores."""
 
 import base64
-import os
 from pathlib import Path
 
-from support.installs import conda_programs, installed, run_tool
+from support.installs import conda_programs, installed, node_package, run_tool
 from support.servers import shared_server
 
 AZURE_ACCOUNT = "frazil"
 AZURE_KEY = base64.b64encode(b"frazil-secret").decode()
 AZURITE = "azurite@3.35.0"
 FAKE_GCS = "github.com/fsouza/fake-gcs-server@v1.56.1"
-SYSTEM_CERTIFICATES = Path("/etc/ssl/certs/ca-certificates.crt")
 
 
 def azurite_command() -> list[Path]:
-    node = conda_programs("nodejs=22")
-
-    def install(folder: Path) -> None:
-        # Node does not know the certificate authorities that were added to this system.
-        env = (
-            {"NODE_EXTRA_CA_CERTS": str(SYSTEM_CERTIFICATES)}
-            if SYSTEM_CERTIFICATES.exists()
-            else {}
-        )
-        env["PATH"] = f"{node}:{os.environ['PATH']}"
-        options = ["--no-audit", "--no-fund", "--ignore-scripts", "--prefix", folder]
-        run_tool(str(node / "npm"), "install", *options, AZURITE, **env)
-
-    return [
-        node / "node",
-        installed("azurite", AZURITE, install) / "node_modules/.bin/azurite-blob",
-    ]
+    node, modules = node_package(AZURITE)
+    return [node, modules / ".bin/azurite-blob"]
 
 
 def start_azurite() -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from support.paths import CACHE, TOOLS
 
+SYSTEM_CERTIFICATES = Path("/etc/ssl/certs/ca-certificates.crt")
 SYSTEM_TRUST_STORES = [Path("/etc/ssl/certs/java/cacerts"), Path("/etc/pki/java/cacerts")]
 
 
@@ -91,6 +92,22 @@ def conda_programs(*packages: str, cache: Path = CACHE) -> Path:
         run_tool(installer, "create", "--yes", "--prefix", folder / "env", *channel, *packages)
 
     return installed(packages[0].partition("=")[0], " ".join(packages), create, cache) / "env/bin"
+
+
+def node_package(package: str) -> tuple[Path, Path]:
+    """Node, and a `node_modules` with the package, which is named as "NAME@VERSION"."""
+    programs = conda_programs("nodejs=22")
+
+    def install(folder: Path) -> None:
+        env = {"PATH": f"{programs}:{os.environ['PATH']}"}
+        # Node does not know the certificate authorities that were added to this system.
+        if SYSTEM_CERTIFICATES.exists():
+            env["NODE_EXTRA_CA_CERTS"] = str(SYSTEM_CERTIFICATES)
+        options = ["--no-audit", "--no-fund", "--ignore-scripts", "--prefix", folder]
+        run_tool(str(programs / "npm"), "install", *options, package, **env)
+
+    folder = installed(package.partition("@")[0], package, install)
+    return programs / "node", folder / "node_modules"
 
 
 if __name__ == "__main__":  # For the benchmarks, which have a Python of their own.

@@ -8,6 +8,7 @@ from typing import Any
 
 from support.installs import java_class_path, tool
 from support.lake import Lake
+from support.minio import ACCESS_KEY, SECRET_KEY
 from support.paths import ROOT
 
 OPENED_PACKAGES = (
@@ -37,6 +38,7 @@ class Spark:
             [
                 *(tool("java"), *QUICK_START, f"-Djava.io.tmpdir={folder}"),
                 *(f"--add-opens=java.base/{name}=ALL-UNNAMED" for name in OPENED_PACKAGES.split()),
+                *(f"-Daws.accessKeyId={ACCESS_KEY}", f"-Daws.secretAccessKey={SECRET_KEY}"),
                 *("-cp", java_class_path(ROOT / "tests/java/spark/SparkSql.java"), "SparkSql"),
             ],
             cwd=folder,

@@ -26,11 +26,6 @@ constexpr auto kExpectations =
     std::to_array<std::string_view>({"text", "a UUID", "a time such as 2024-03-01 12:00:00.000",
                                      "an integer of 32 bits", "a number", "a number", "0 or 1"});
 
-bool Store(std::optional<int64_t> value, ColumnBuilder* column) {
-  if (value && column != nullptr) column->StoreInteger(*value);
-  return value.has_value();
-}
-
 class EventReader final : public MessageFormat::Reader {
  public:
   EventReader(EntityTypes& types, RowBuilder& rows, WallTime now)
@@ -121,11 +116,11 @@ class EventReader final : public MessageFormat::Reader {
   static bool Cast(AtomicField::Kind kind, std::string_view text, ColumnBuilder* column) {
     switch (kind) {
       case kTime:
-        return Store(ParseEventTime(text), column);
+        return StoreInteger(ParseEventTime(text), column);
       case kInt:
-        return Store(ParseEventInt(text), column);
+        return StoreInteger(ParseEventInt(text), column);
       case kFlag:
-        return text.size() == 1 && (text[0] | 1) == '1' && Store(text[0] - '0', column);
+        return text.size() == 1 && (text[0] | 1) == '1' && StoreInteger(text[0] - '0', column);
       case kDouble: {
         const std::optional<double> value = ParseEventDouble(text);
         if (value && column != nullptr) column->StoreFloating(*value);

@@ -36,11 +36,6 @@ std::optional<int64_t> ParseWhole(std::string_view token, iceberg::TypeKind kind
   return value && kind == kInt && !std::in_range<int32_t>(*value) ? std::nullopt : value;
 }
 
-bool StoreInteger(std::optional<int64_t> value, ColumnBuilder* column) {
-  if (value && column != nullptr) column->StoreInteger(*value);
-  return value.has_value();
-}
-
 bool StoreWord(std::string_view token, const iceberg::Type& type, ColumnBuilder* column) {
   if (type.kind == kInt || type.kind == kLong) {
     return StoreInteger(ParseWhole(token, type.kind), column);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -75,6 +76,12 @@ class ValueCaster {
   std::string json_;
   Fault fault_;
 };
+
+// Says whether there is a value. `column` may be null.
+inline bool StoreInteger(std::optional<int64_t> value, ColumnBuilder* column) {
+  if (value && column != nullptr) column->StoreInteger(*value);
+  return value.has_value();
+}
 
 inline constexpr std::string_view kVersionField = "_schema_version";
 

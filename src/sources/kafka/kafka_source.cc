@@ -13,6 +13,7 @@
 #include "sources/kafka/settings.h"
 #include "sources/kafka/start.h"
 #include "sources/kafka/subscription.h"
+#include "sources/outage.h"
 
 namespace frazil {
 namespace kafka {
@@ -115,9 +116,7 @@ class KafkaSource final : public Source {
     if (KindOf(failure) == ErrorKind::kConflict) needs_seek_ = failure;
     if (KindOf(failure) != ErrorKind::kRetryable) return failure;
     if (options_.once && !topics_) return failure;
-    if (!std::exchange(is_in_outage_, true)) {
-      Log(LogLevel::kWarning, failure.message() + "; trying again until it answers");
-    }
+    outage_.Begin(failure);
     retry_at_ = clock_.Elapsed() + kRetryPause;
     return Status::OK();
   }
@@ -183,7 +182,7 @@ class KafkaSource final : public Source {
   // The start after the Seek() compares the new id with the table's.
   Status CompareIds(const Topics& found) {
     ids_seen_at_ = clock_.Elapsed();
-    if (std::exchange(is_in_outage_, false)) Log(LogLevel::kInfo, "Kafka answers again");
+    outage_.End("Kafka");
     if (!topics_) return Status::OK();
     for (const auto& [name, topic] : *topics_) {
       const auto now = found.find(name);
@@ -288,7 +287,7 @@ class KafkaSource final : public Source {
   std::unique_ptr<Group> group_;
   std::unique_ptr<Client> client_;
   bool client_is_stale_ = false;
-  bool is_in_outage_ = false;
+  Outage outage_;
   Duration retry_at_{};
 
   std::optional<Topics> topics_;  // Nothing until the brokers have answered.

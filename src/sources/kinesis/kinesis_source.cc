@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "sources/kinesis/lineage.h"
 #include "sources/kinesis/poller.h"
+#include "sources/outage.h"
 
 namespace frazil {
 namespace kinesis {
@@ -90,13 +91,10 @@ class KinesisSource final : public Source {
 
   // An outage is waited out. A single run that has never reached Kinesis leaves that to its caller.
   Status Endure(const Status& status) {
-    if (status.ok() && std::exchange(is_in_outage_, false))
-      Log(LogLevel::kInfo, "Kinesis answers again");
+    if (status.ok()) outage_.End("Kinesis");
     if (status.ok() || KindOf(status) != ErrorKind::kRetryable) return status;
     if (options_.once && !stream_) return status;
-    if (!std::exchange(is_in_outage_, true)) {
-      Log(LogLevel::kWarning, status.message() + "; trying again until it answers");
-    }
+    outage_.Begin(status);
     list_due_ = clock_.Elapsed() + kRetryPause;
     return Status::OK();
   }
@@ -170,7 +168,7 @@ class KinesisSource final : public Source {
     }
     for (const auto& [shard, position] : lineage.readable) {
       if (!positions_.contains(shard)) Move(shard, position);
-      poller_->Add(shard, position);
+      poller_->Add(shard, position, stream_->shards.at(shard).is_closed);
     }
     for (const std::string& shard : lineage.spent) Move(shard, std::nullopt);
     if (!lineage.awaits_other_shares) {
@@ -237,7 +235,7 @@ class KinesisSource final : public Source {
   Duration list_due_{};
   Duration look_pause_{};
   bool needs_listing_ = false;
-  bool is_in_outage_ = false;
+  Outage outage_;
 
   // Since the last Seek().
   Positions stored_;  // After the chunks given so far and `advances_`, like `positions_`.

@@ -64,7 +64,9 @@ class Tracer {
   void TraceExpired(const std::string& id, const Position& position) {
     if (!position.is_finished && !IsLost(position)) return;
     if (!position.is_finished) lineage_.lost.push_back(id);
-    const auto has_begun = [&](const std::string& child) { return positions_.contains(child); };
+    const auto has_begun = [&](const std::string& child) {
+      return positions_.contains(child) || lineage_.readable.contains(child);
+    };
     if (std::ranges::all_of(children_[id], has_begun)) lineage_.spent.push_back(id);
   }
 

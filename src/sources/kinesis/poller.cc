@@ -5,7 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/log.h"
 #include "base/log_context.h"
 
 namespace frazil::kinesis {
@@ -28,10 +27,11 @@ Poller::Poller(const Client& client, const KinesisSourceOptions& options, WallTi
                Clock& clock)
     : client_(client), options_(options), until_(until), clock_(clock) {}
 
-void Poller::Add(const std::string& shard, const Position& position) {
+void Poller::Add(const std::string& shard, const Position& position, bool is_closed) {
   if (lanes_.contains(shard)) return;
   lanes_.emplace(shard, Lane{.reader = {client_, options_, shard, position, clock_},
                              .expected_bytes = kFullPageBytes,
+                             .is_closed = is_closed,
                              .is_done = position.start > until_});
 }
 
@@ -86,16 +86,13 @@ Result<std::optional<Poller::Reply>> Poller::EndCall(const std::string& shard, L
     return std::nullopt;
   }
   const bool was_failing = std::exchange(lane.pause, {}) == kLongestPause;
-  if (was_failing && std::exchange(is_in_outage_, false)) {
-    Log(LogLevel::kInfo, "Kinesis answers again");
-  }
+  if (was_failing) outage_.End("Kinesis");
   const Position& position = lane.reader.position();
   const bool is_caught_up = lane.reader.is_caught_up();
   lane.due += is_caught_up ? kIdlePause : kBusyPause;
   lane.expected_bytes = std::min(kFullPageBytes, 2 * page->buffer->bytes());
-  lane.is_done =
-      position.is_finished ||
-      (options_.once && (is_caught_up || (!page->records.empty() && position.read_up_to > until_)));
+  const bool has_enough = is_caught_up || (!page->records.empty() && position.read_up_to > until_);
+  lane.is_done = position.is_finished || (options_.once && !lane.is_closed && has_enough);
   lane.lag = position.is_finished ? Duration{} : page->behind;
   return Reply{shard, *std::move(page), position};
 }
@@ -104,9 +101,7 @@ Result<std::optional<Poller::Reply>> Poller::EndCall(const std::string& shard, L
 void Poller::PauseAfter(const Status& failure, Lane& lane) {
   lane.pause = std::clamp(2 * lane.pause, kBusyPause, kLongestPause);
   lane.due = clock_.Elapsed() + lane.pause;
-  if (lane.pause == kLongestPause && !std::exchange(is_in_outage_, true)) {
-    Log(LogLevel::kWarning, failure.message() + "; trying again until it answers");
-  }
+  if (lane.pause == kLongestPause) outage_.Begin(failure);
 }
 
 bool Poller::is_done() const {

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "sources/kinesis/shard_reader.h"
+#include "sources/outage.h"
 
 namespace frazil::kinesis {
 
@@ -26,7 +27,7 @@ class Poller {
   Poller(const Client& client, const KinesisSourceOptions& options, WallTime until, Clock& clock);
 
   // Does nothing for a shard that it has been given before.
-  void Add(const std::string& shard, const Position& position);
+  void Add(const std::string& shard, const Position& position, bool is_closed);
 
   // The next page of any shard, if one comes within `wait`. It tries again after transient faults.
   Result<std::optional<Reply>> Take(Duration retention, Duration wait);
@@ -41,6 +42,7 @@ class Poller {
     Duration pause{};  // After the last failure; zero after a success.
     Duration lag{};
     int64_t expected_bytes = 0;
+    bool is_closed = false;  // A single run reads it to its end, since its children wait for that.
     bool is_done = false;
     bool has_reply = false;          // Guarded by `mutex_`.
     std::future<Result<Page>> call;  // While it is valid, `reader` is another thread's.
@@ -54,7 +56,7 @@ class Poller {
   const KinesisSourceOptions& options_;
   const WallTime until_;
   Clock& clock_;
-  bool is_in_outage_ = false;
+  Outage outage_;
   std::mutex mutex_;
   std::condition_variable replied_;
   std::map<std::string, Lane> lanes_;  // Last, so that its calls end before what they use.
