@@ -238,3 +238,28 @@ def test_a_namespace_with_white_space_is_refused_before_any_call(frazil, hosted)
     refused = frazil.run("check", "--table=my shop.t", *hosted.flags(), status=2)
     assert 'Try "my_shop.t"' in refused.stderr
     assert hosted.catalog.requests == []
+
+
+def test_a_policy_for_files_and_routed_tables(frazil):
+    frazil.write(
+        "p.sql",
+        """CREATE CONNECTION aws TO AWS (REGION = 'cn-north-1');
+           CREATE CONNECTION lake TO ICEBERG CATALOG
+             (CATALOG TYPE = 'GLUE', WAREHOUSE = 's3://out/lake/', AWS CONNECTION = aws);
+           CREATE SOURCE s FROM FILES ('s3://in/logs/*.jsonl') USING AWS CONNECTION aws;
+           CREATE SINK k FROM s
+             INTO ICEBERG CATALOG CONNECTION lake (NAMESPACE 'web', TABLE 'by_{kind}');""",
+    )
+    statements = frazil.run("check", "--policy", "p.sql").json["Statement"]
+
+    def resources(action):
+        return {
+            name for each in statements if action in each["Action"] for name in each["Resource"]
+        }
+
+    assert resources("s3:PutObject") == {"arn:aws-cn:s3:::out/lake/*"}
+    assert resources("s3:GetObject") - resources("s3:PutObject") == {"arn:aws-cn:s3:::in/logs/*"}
+    assert "arn:aws-cn:glue:cn-north-1:*:table/web/by_*" in resources("glue:UpdateTable")
+
+    frazil.write("p.sql", "CREATE SOURCE s FROM FILES ('a.jsonl');")
+    assert "needs no policy" in frazil.run("check", "--policy", "p.sql", status=2).stderr

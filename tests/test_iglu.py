@@ -122,6 +122,14 @@ def test_an_outage_is_not_the_end_of_a_revision(frazil, central):
     assert list(frazil.types("n.t")[COLUMN]) == ["central", "v1_0_1", "v1_1_0"]
 
 
+def test_text_that_looks_like_a_schema_is_not_looked_up(frazil, central):
+    junk = "iglu:com.junk/x/jsonschema/1-0-0"
+    entity = (CART, {"central": junk, "schema": junk})
+    load(frazil, central.uri, events=[event(n, entity, se_label=f'"{junk}"') for n in range(3)])
+    assert [row[COLUMN] for row in frazil.rows("n.t")] == [{"central": junk}] * 3
+    assert central.seen("junk") == []
+
+
 def test_a_missing_schema_is_asked_for_again(frazil, server):
     loader = follow(frazil, repository(server, "own", 0), cacheTtl=0)
     late = ("iglu:com.acme/late/jsonschema/1-0-0", {"x": "y"})

@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 import time
+from pathlib import Path
 
 import pytest
 
@@ -277,33 +278,44 @@ class TestFaults:
         assert "kinesis:GetRecords" in once(frazil, pipeline, status=None).stderr
         assert "kinesis:GetRecords" in frazil.run("check", "p.sql", status=1).stdout
 
+    def test_a_check_outlasts_throttling(self, frazil, kinesis, proxy):
+        proxy.on("GetRecords", refuse("ProvisionedThroughputExceededException"), times=1)
+        frazil.write("p.sql", kinesis.new_stream(2).pipeline(url=proxy.url))
+        assert "has 2 open shards" in frazil.run("check", "p.sql").stdout
+
     def test_a_single_run_that_never_reaches_it(self, frazil, kinesis):
         pipeline = kinesis.new_stream().pipeline(url=f"http://127.0.0.1:{free_port()}")
         assert "127.0.0.1" in once(frazil, pipeline, status=1).stderr
 
 
+def age(frazil, hours):
+    """Makes the table say that its shards were last read so much earlier."""
+    path = Path(frazil.table("n.t").metadata_location.removeprefix("file://"))
+
+    def earlier(match):
+        return f"{match[1]} {int(match[2]) - hours * 3_600_000}"
+
+    path.write_text(re.sub(r"(v1 \d{13}) (\d{13})", earlier, path.read_text()))
+
+
+def hide_shards(proxy, *numbers):
+    def hide(page):
+        gone = set(map(shard_id, numbers))
+        page["Shards"] = [shard for shard in page["Shards"] if shard["ShardId"] not in gone]
+
+    proxy.on("ListShards", edit_reply(hide))
+
+
 class TestRecordsThatAreGone:
-    """kinesalite keeps all records, so the proxy makes them old, and hides them."""
+    """kinesalite keeps all records and shards, so the proxy hides them."""
 
     @pytest.fixture
     def stream(self, frazil, kinesis):
         """Its first two records were loaded two days ago, and it keeps records for one."""
-
-        def two_days_ago(page):
-            for record in page["Records"]:
-                record["ApproximateArrivalTimestamp"] -= 2 * 24 * 3600
-
-        def only_the_first_page(request, forward):
-            handle = refuse("InternalFailure", status=500) if rule.hits > 1 else None
-            return (handle or edit_reply(two_days_ago))(request, forward)
-
         stream = kinesis.new_stream()
         self.numbers = stream.put(numbered(0, 2))
-        with Proxy(kinesis.url) as proxy:
-            rule = proxy.on("GetRecords", only_the_first_page)
-            process = follow(frazil, stream.pipeline(url=proxy.url))
-            process.until(lambda: frazil.count("n.t") == 2)
-            process.stop()
+        once(frazil, stream.pipeline())
+        age(frazil, 48)
         self.numbers += stream.put(numbered(2, 5))
         return stream
 
@@ -331,10 +343,65 @@ class TestRecordsThatAreGone:
     def test_with_their_whole_shard(self, frazil, stream, proxy):
         stream.split(0)
         stream.put(numbered(5, 9))
-        proxy.on("ListShards", edit_reply(lambda page: page["Shards"].pop(0)))
+        hide_shards(proxy, 0)
         self.stops_until_told_to_skip(frazil, stream, proxy)
         assert ids(frazil) == [0, 1, 5, 6, 7, 8]
         assert f"{stream.name}/{shard_id(0)}" not in positions(frazil)
+
+    def test_with_a_parent_that_nobody_began(self, frazil, kinesis, proxy):
+        stream = kinesis.new_stream()
+        stream.put(numbered(0, 1))
+        stream.split(0)
+        stream.put(numbered(1, 2), shard=1)
+        stream.merge(1, 2)
+        once(frazil, stream.pipeline(), "--shards", "2/2")
+        assert ids(frazil) == [0]
+        hide_shards(proxy, 0, 1, 2)
+        assert shard_id(1) in once(frazil, stream.pipeline(url=proxy.url), status=1).stderr
+
+    def test_shards_that_expired_before_the_start_are_no_loss(self, frazil, kinesis, proxy):
+        stream = kinesis.new_stream(3)
+        stream.merge(0, 1)
+        stream.split(2)
+        stream.put(numbered(0, 20))
+        hide_shards(proxy, 0)
+        pipeline = stream.pipeline(url=proxy.url, columns="(id long)")
+        once(frazil, pipeline, "--shards", "1/100")
+        hide_shards(proxy, 2)
+        once(frazil, pipeline)
+        assert ids(frazil) == list(range(20))
+
+    def test_a_start_at_the_edge_of_retention(self, frazil, kinesis, proxy):
+        def at_the_edge(page):
+            for record in page["Records"]:
+                record["ApproximateArrivalTimestamp"] -= 24 * 3600
+            page["Records"] = [r for r in page["Records"] if r["SequenceNumber"] not in given]
+            given.update(record["SequenceNumber"] for record in page["Records"])
+
+        given = set()
+        stream = kinesis.new_stream()
+        stream.put(numbered(0, 6))
+        proxy.on("GetRecords", edit_reply(at_the_edge))
+        once(frazil, stream.pipeline(url=proxy.url))
+        assert ids(frazil) == list(range(6))
+
+
+def test_a_stream_by_its_arn(frazil, kinesis):
+    def by_name(request, forward):
+        asked = request.json
+        assert asked.pop("StreamARN") == arn and "StreamName" not in asked
+        name = {} if "ShardIterator" in asked else {"StreamName": stream.name}
+        return forward(request.with_json(asked | name))
+
+    stream = kinesis.new_stream()
+    stream.put(numbered(0, 2))
+    arn = f"arn:aws:kinesis:us-east-1:210987654321:stream/{stream.name}"
+    with Proxy(kinesis.url) as proxy:
+        proxy.on("", by_name)
+        once(frazil, stream.pipeline(url=proxy.url).replace(stream.name, arn))
+    assert ids(frazil) == [0, 1]
+    (statement,) = frazil.run("check", "p.sql", "--policy").json["Statement"]
+    assert statement["Resource"] == [arn]
 
 
 def test_a_stream_that_is_made_again(frazil, kinesis):

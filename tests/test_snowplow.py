@@ -317,11 +317,13 @@ class TestOptions:
     def test_sql_has_them_too(self, frazil, cart):
         debug = ("iglu:com.acme/debug/jsonschema/1-0-0", {})
         line = event(1, debug, [(cart, {"n": 1})], event_fingerprint="f", app_id="shop")
-        frazil.write("a.tsv.gz", gzip.compress(lines(line, line).replace("\n", "\r\n").encode()))
+        frazil.write(
+            "run=1/a.tsv.gz", gzip.compress(lines(line, line).replace("\n", "\r\n").encode())
+        )
         frazil.write(
             "p.sql",
             f"""{IGLU}
-            CREATE SOURCE s FROM FILES ('a.tsv.gz') {FORMAT} WITH (DEDUPLICATE WITHIN = '1d',
+            CREATE SOURCE s FROM FILES ('run=1') {FORMAT} WITH (DEDUPLICATE WITHIN = '1d',
               SKIP SCHEMAS = ('{debug[0]}'), RESPECT IGLU NULLABILITY = false);
             CREATE SINK out FROM s INTO ICEBERG (NAMESPACE 'n', TABLE 't')
               WITH (PARTITION BY = (day(load_tstamp), app_id));""",
@@ -329,6 +331,7 @@ class TestOptions:
         frazil.run("run", "p.sql", "--once")
         assert numbers(frazil) == [1]
         table = frazil.table("n.t")
+        assert table.schema().column_names.count("run") == 0
         assert table.spec().fields[1].name == "app_id"
         assert not table.schema().find_field(f"{CART}.element.n").required
 

@@ -3,6 +3,7 @@
 import fnmatch
 import json
 import random
+import time
 import uuid
 from urllib.parse import parse_qsl
 
@@ -14,6 +15,7 @@ from support.minio import ACCESS_KEY, ROLE, SECRET_KEY
 from support.paths import ROOT
 from support.proxy import Proxy, Response
 from support.snowplow import batch, event, lines, publish, record, resolver
+from support.waiting import wait_until
 
 CART = "contexts_com_acme_cart_1"
 RECOVERED = f"{CART}_recovered_1_0_2_0badcafe"
@@ -85,6 +87,21 @@ def test_a_table_of_the_lake_loader_goes_on_with_its_columns(frazil, spark, cart
     nothing = dict.fromkeys(["x", "sku", "coupon", "n"])
     wanted = [nothing | row for row in ({"x": 7}, {"sku": "a"}, {"coupon": "c"}, {"n": "four"})]
     assert [nothing | row for row in spark.sql(frazil.lake, query)] == wanted
+
+
+def test_an_overlap_with_the_old_loader_doubles_nothing(frazil, kinesis, carts):
+    """As docs/snowplow-on-aws.md has it. A load of the first four stands for the old loader."""
+    events = [event(n, event_fingerprint=f"f{n}") for n in range(6)]
+    stream = kinesis.new_stream()
+    stream.put(events[:2])
+    noted = time.time_ns() // 10**6 + 1
+    wait_until(lambda: time.time() * 1000 > noted)
+    stream.put(events[2:])
+    frazil.load("-", "--iglu", "iglu", "--table", "n.t", input=lines(*events[:4]))
+    format = "FORMAT SNOWPLOW WITH (DEDUPLICATE WITHIN = '1h')"
+    frazil.write("p.sql", stream.pipeline(f"START TIMESTAMP = {noted}", format))
+    assert frazil.run("run", "p.sql", "--once", "--json")["duplicates"] == 2
+    assert sorted(row["txn_id"] for row in frazil.rows("n.t")) == list(range(6))
 
 
 class Aws(Proxy):

@@ -254,6 +254,23 @@ def test_a_schema_that_is_edited_in_place(frazil):
     assert "three" in column(frazil, "_rescued")[2]
 
 
+def test_a_context_whose_root_is_edited_is_rescued(frazil):
+    (uri,) = series(frazil, {"1-0-0": record(a="string")})
+    load(frazil, event(1, None, [(uri, {"a": "1"})]))
+    series(frazil, {"1-0-0": {"type": "object"}})
+    load(frazil, event(2, None, [(uri, {"a": 2}), (uri, {"a": 3})]))
+    rescued = column(frazil, "_rescued")[1]
+    assert all(f'{{"a":{n},"_schema_version":"1-0-0"}}' in rescued for n in (2, 3))
+
+
+def test_of_properties_with_one_field_one_has_to_cast(frazil):
+    (uri,) = series(frazil, {"1-0-0": record(userId="integer", user_id="integer")})
+    data = [{"userId": "bad", "user_id": 1}, {"userId": "bad"}]
+    load(frazil, *(event(n, (uri, each)) for n, each in enumerate(data)))
+    assert column(frazil, EVENT) == [{"user_id": 1}]
+    assert "long at $.userId" in frazil.rows("n.t_dead_letters")[0]["error"]
+
+
 def test_schemas_past_the_limits(frazil):
     deep = {"type": "string"}
     for _ in range(40):

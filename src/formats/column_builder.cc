@@ -7,6 +7,7 @@
 #include <arrow/array/data.h>
 #include <arrow/type.h>
 
+#include "base/null_array.h"
 #include "base/text.h"
 #include "iceberg/arrow_schema.h"
 
@@ -67,13 +68,15 @@ void ColumnBuilder::Adopt(std::shared_ptr<arrow::ArrayData> values) {
 
 ColumnBuilder* ColumnBuilder::Field(std::string_view name) {
   if (fields_by_name_.empty()) {
-    for (const auto& child : children_) {
-      fields_by_name_.emplace(child->name_, child.get());
+    for (const auto& child : children_) fields_by_name_.emplace(child->name_, child.get());
+  }
+  const auto exact = fields_by_name_.find(name);
+  if (exact == fields_by_name_.end() && fields_by_lower_name_.empty()) {
+    for (const auto& child : children_)
       fields_by_lower_name_.emplace(ToLower(child->name_), child.get());
-    }
   }
   ColumnBuilder* field = nullptr;
-  if (const auto exact = fields_by_name_.find(name); exact != fields_by_name_.end()) {
+  if (exact != fields_by_name_.end()) {
     field = exact->second;
   } else if (const auto other = fields_by_lower_name_.find(ToLower(name));
              other != fields_by_lower_name_.end()) {
@@ -185,9 +188,11 @@ Result<std::shared_ptr<arrow::ArrayData>> ColumnBuilder::Finish(int64_t length) 
     FRAZIL_CHECK(adopted_->length == length);
     return adopted_;
   }
-  data_.AppendNulls(length - data_.length());
+  const bool is_all_null = data_.length() == 0 && !column_.required && !column_.type.is_nested();
+  if (!is_all_null) data_.AppendNulls(length - data_.length());
   if (!column_.type.is_nested()) {
-    return data_.Finish(iceberg::ToArrow(iceberg::Field{.type = column_.type})->type());
+    auto type = iceberg::ToArrow(iceberg::Field{.type = column_.type})->type();
+    return is_all_null ? NullArray(std::move(type), length) : data_.Finish(std::move(type));
   }
 
   const int64_t child_length = kind_ == TypeKind::kStruct ? length : data_.end();

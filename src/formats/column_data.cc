@@ -52,18 +52,20 @@ Result<std::shared_ptr<arrow::Buffer>> Take(arrow::BufferBuilder& buffer) {
 
 ColumnData::ColumnData(const iceberg::Type& type, bool required)
     : width_(WidthOf(type)), has_offsets_(HasOffsets(type.kind)), required_(required) {
-  if (has_offsets_) Write(values_, &end_, sizeof end_);
+  const bool has_memory = !has_offsets_ || values_.Append(&end_, sizeof end_).ok();
+  FRAZIL_CHECK(has_memory);
 }
 
 void ColumnData::Grow(arrow::BufferBuilder& buffer, int64_t size) {
-  const bool has_memory = buffer.Reserve(size + 1).ok();
+  constexpr int64_t kLeastRoom = 512;  // Saves the first few doublings.
+  const bool has_memory = buffer.Reserve(std::max(size + 1, kLeastRoom - buffer.length())).ok();
   FRAZIL_CHECK(has_memory);
 }
 
 void ColumnData::Reserve(double growth) {
   for (arrow::BufferBuilder* buffer : {&values_, &bytes_}) {
     const auto length = static_cast<double>(buffer->length());
-    if (length > 0) Grow(*buffer, static_cast<int64_t>(length * (growth - 1)));
+    if (length_ > 0 && length > 0) Grow(*buffer, static_cast<int64_t>(length * (growth - 1)));
   }
 }
 
@@ -72,7 +74,7 @@ void ColumnData::AppendNulls(int64_t count) {
   if (has_offsets_) {
     for (int64_t i = 0; i < count; ++i) Write(values_, &end_, sizeof end_);
   } else if (width_ > 0) {
-    Grow(values_, count * width_);
+    if (values_.length() + count * width_ >= values_.capacity()) Grow(values_, count * width_);
     values_.UnsafeAppend(count * width_, 0);
   }
   if (!required_) {

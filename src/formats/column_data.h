@@ -44,6 +44,7 @@ class ColumnData {
     }
     const int64_t start = bytes_.length();
     bytes_.UnsafeAdvance(std::ssize(bytes));
+    Prefetch(bytes_.mutable_data() + start + kRecordPadding);
     std::memcpy(bytes_.mutable_data() + start, bytes.data(), kRecordPadding);
     AppendEnd(start + std::ssize(bytes));
   }
@@ -77,6 +78,8 @@ class ColumnData {
     int64_t end;
   };
 
+  // A wide table fills more buffers at once than the processor can follow by itself.
+  static void Prefetch(const uint8_t* end) { __builtin_prefetch(end + 128, /*for writing*/ 1); }
   static void Write(arrow::BufferBuilder& buffer, const void* data, int64_t size) {
     if (buffer.length() + size >= buffer.capacity()) [[unlikely]] {
       Grow(buffer, size);
@@ -84,6 +87,7 @@ class ColumnData {
     // The copy comes last, since the compiler must assume that it changes the builder.
     uint8_t* const end = buffer.mutable_data() + buffer.length();
     buffer.UnsafeAdvance(size);
+    Prefetch(end);
     std::memcpy(end, data, static_cast<size_t>(size));
   }
   static void Grow(arrow::BufferBuilder& buffer, int64_t size);

@@ -42,6 +42,13 @@ bool MayBecome(const Type& from, const Type& to) {
          (from.kind == TypeKind::kUnknown && to.kind != TypeKind::kUnknown && !to.is_nested());
 }
 
+// Only a map's key stays required, as the format demands.
+void MakeOptional(Field& field) {
+  field.required = false;
+  for (Field& inner : field.type.fields) MakeOptional(inner);
+  if (field.type.kind == TypeKind::kMap) field.type.fields.front().required = true;
+}
+
 void LetGo(std::span<Field> fields, std::span<const Field> wanted) {
   for (Field& field : fields) {
     const Field* want = FindField(wanted, field.name);
@@ -49,7 +56,8 @@ void LetGo(std::span<Field> fields, std::span<const Field> wanted) {
   }
 }
 
-void MergeFieldsByName(std::vector<Field>& fields, std::span<const Field> wanted, FieldId& last) {
+void MergeFieldsByName(std::vector<Field>& fields, std::span<const Field> wanted, InnerFields inner,
+                       FieldId& last) {
   // Wanted names that differ in case alone from each other are distinct fields.
   const size_t known = fields.size();
   for (const Field& want : wanted) {
@@ -57,6 +65,7 @@ void MergeFieldsByName(std::vector<Field>& fields, std::span<const Field> wanted
     if (found == nullptr) {
       Field& added = fields.emplace_back(want);
       added.required = false;
+      if (inner == InnerFields::kOptional) MakeOptional(added);
       Number({&added, 1}, last);
       continue;
     }
@@ -64,8 +73,9 @@ void MergeFieldsByName(std::vector<Field>& fields, std::span<const Field> wanted
     if (MayBecome(type, want.type)) {
       type = want.type;
     } else if (type.is_nested() && type.kind == want.type.kind) {
-      MergeFieldsByName(type.fields, want.type.fields, last);
-      if (type.kind != TypeKind::kMap) LetGo(type.fields, want.type.fields);
+      MergeFieldsByName(type.fields, want.type.fields, inner, last);
+      if (inner == InnerFields::kAsWanted && type.kind != TypeKind::kMap)
+        LetGo(type.fields, want.type.fields);
     }
   }
 }
@@ -165,9 +175,10 @@ std::optional<FieldId> CounterpartOf(FieldId id, const Schema& from, const Schem
 
 FieldId HighestFieldId(const Schema& schema) { return Highest(schema.fields); }
 
-Schema MergeByName(Schema current, const Schema& wanted, FieldId last_column_id) {
+Schema MergeByName(Schema current, const Schema& wanted, FieldId last_column_id,
+                   InnerFields inner) {
   FieldId last = std::max(last_column_id, HighestFieldId(current));
-  MergeFieldsByName(current.fields, wanted.fields, last);
+  MergeFieldsByName(current.fields, wanted.fields, inner, last);
   return current;
 }
 

@@ -23,11 +23,17 @@ std::optional<FieldId> CounterpartOf(FieldId id, const Schema& from, const Schem
 // The highest id at any depth, or 0.
 FieldId HighestFieldId(const Schema& schema);
 
+enum class InnerFields : uint8_t {
+  kOptional,
+  kAsWanted,  // Those of a new field may be required, and known ones let go of that.
+};
+
 // `current` with what `wanted` has more, matched by name; the ids in `wanted` are ignored. New
-// fields, at any depth, are optional, go last and are numbered after both `last_column_id` and
-// all ids in `current`. A type is promoted where `wanted` has a promotion of it, and a field below
-// the top level becomes optional where it is so there. Any other difference leaves it as it is.
-Schema MergeByName(Schema current, const Schema& wanted, FieldId last_column_id);
+// fields are optional, go last and are numbered after both `last_column_id` and all ids in
+// `current`. A type is promoted where `wanted` has a promotion of it. Any other difference leaves
+// it as it is.
+Schema MergeByName(Schema current, const Schema& wanted, FieldId last_column_id,
+                   InnerFields inner = InnerFields::kOptional);
 
 // The table's schema with what files written with `written` need: their new fields, under the ids
 // that they have, their promotions and the nulls in their structs. A kConflict if such files would

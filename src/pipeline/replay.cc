@@ -209,11 +209,12 @@ class LetterSource final : public Source {
     std::shared_ptr<const Decoder> decoder = input_.messages;
     if (decoder) {
       chunk.labels["topic"] = chunk.origin;
+    } else if (input_.snowplow) {
+      decoder = MakeMessageDecoder({input_.snowplow});
     } else {
       const std::optional<CsvOptions> csv = CsvOptionsIn(letters.front().details);
-      auto format = input_.snowplow;
-      if (!format) format = csv ? MakeCsvFormat(*csv) : MakeJsonFormat();
-      decoder = files::WithFolderFields(MakeMessageDecoder({std::move(format)}), chunk.origin);
+      decoder = files::WithFolderFields(
+          MakeMessageDecoder({csv ? MakeCsvFormat(*csv) : MakeJsonFormat()}), chunk.origin);
     }
     chunk.decoder = std::make_shared<LetterDecoder>(std::move(decoder), std::move(letters));
     return chunk;

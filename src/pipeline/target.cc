@@ -187,7 +187,10 @@ Status Target::Extend(const iceberg::Schema& wanted) {
     }
   }
   const auto last_id = table_ ? table_->metadata->last_column_id : iceberg::FieldId{};
-  batch_.schema = iceberg::MergeByName(std::move(batch_.schema), wanted, last_id);
+  // Sparse columns come from schemas, which say what is required. Samples of data cannot.
+  const auto inner = options_.conventions.sparse_prefixes.empty() ? iceberg::InnerFields::kOptional
+                                                                  : iceberg::InnerFields::kAsWanted;
+  batch_.schema = iceberg::MergeByName(std::move(batch_.schema), wanted, last_id, inner);
   if (!batch_.writer) return Status::OK();
   batch_.arrow_schema = iceberg::ToArrow(FileColumns());
   return batch_.writer->Evolve(FileColumns());

@@ -128,32 +128,30 @@ class Unpacker {
       buffer.Add(message);
       return void(++next_);
     }
-    const bool is_first = !batch_;
-    if (is_first) batch_.emplace(*message.value);
+    if (!batch_) batch_.emplace(*message.value);
     const auto event = batch_->Next(buffer);
     if (!event.ok()) {
       const std::string why = "the batch of events cannot be read: " + event.status().message();
-      Refuse(snowplow::Undecodable(wire::Base64(*message.value), why), !is_first, piece);
+      Refuse(snowplow::Undecodable(wire::Base64(*message.value), why), piece);
     }
     if (!event.ok() || !*event) {
       batch_.reset();
       return void(++next_);
     }
     const auto [text, size] = **event;
-    if (size > text.size())
-      return Refuse(snowplow::TooLarge(text, size, kMaxEventBytes), true, piece);
+    if (size > text.size()) return Refuse(snowplow::TooLarge(text, size, kMaxEventBytes), piece);
     message.value = text;
     buffer.Add(message);
   }
 
-  // The dead letter keeps the whole batch. If it is partial, a replay would double other events.
-  void Refuse(snowplow::BadRow why, bool is_partial, Chunk& piece) const {
+  // The dead letter keeps the whole batch, so a replay would double its other events.
+  void Refuse(snowplow::BadRow why, Chunk& piece) const {
     Refusal& refusal = piece.refusals.emplace_back(
         RefusalOf(packed_, {.number = packed_.records.first_number + static_cast<int64_t>(next_),
                             .error = std::move(why.error),
                             .record = std::string(*packed_.records.messages[next_].value),
                             .report = std::move(why.json)}));
-    if (is_partial) refusal.details["partial"] = "true";
+    refusal.details["partial"] = "true";
   }
 
   Chunk packed_;

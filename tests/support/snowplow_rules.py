@@ -171,19 +171,19 @@ def columns_of(schemas: Iterable[Schema]) -> dict[str, Any]:
     def version(schema: Schema) -> list[int]:
         return list(map(int, schema["self"]["version"].split("-")))
 
-    lists: dict[str, Any] = {}
+    series: dict[str, Any] = {}
     for schema in sorted(schemas, key=version):
         name = column_name(schema["self"]["vendor"], schema["self"]["name"], version(schema)[0])
-        if (kind := type_of({"type": "array", "items": simplify(schema)})) is None:
+        if (kind := type_of(simplify(schema))) is None:
             continue
         try:
-            lists[name] = merge(lists.get(name, kind), kind)
+            series[name] = merge(series.get(name, kind), kind)
         except Breaks:
-            lists[f"{name}_recovered_{schema['self']['version'].replace('-', '_')}_"] = kind
+            series[f"{name}_recovered_{schema['self']['version'].replace('-', '_')}_"] = kind
     columns = {}
-    for name, (kind, *mark) in lists.items():
+    for name, kind in series.items():
         element = {"_schema_version!": "string"} | kind if isinstance(kind, dict) else kind
-        columns |= {f"unstruct_event_{name}": kind, f"contexts_{name}": [element, *mark]}
+        columns |= {f"unstruct_event_{name}": kind, f"contexts_{name}": [element, "!"]}
     return columns
 
 

@@ -5,40 +5,17 @@
 #include <string>
 #include <utility>
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 #include <fast_float/fast_float.h>
 
-#include "formats/records.h"
+#include "formats/text/byte_marks.h"
 #include "formats/text/number_text.h"
 #include "formats/text/time_text.h"
 
 namespace frazil::snowplow {
 namespace {
 
-constexpr size_t kBlockBytes = 64;
-static_assert(kRecordPadding >= kBlockBytes);
-
 constexpr int kMoneyDigits = 18;
 constexpr int kMoneyScale = 2;
-
-// A bit for each byte of a block.
-uint64_t TabsAt(const char* at) {
-  uint64_t tabs = 0;
-#ifdef __SSE2__
-#pragma GCC unroll 4
-  for (size_t i = 0; i < kBlockBytes; i += sizeof(__m128i)) {
-    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at + i));
-    tabs |= static_cast<uint64_t>(_mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('\t'))))
-            << i;
-  }
-#else
-  for (size_t i = 0; i < kBlockBytes; ++i) tabs |= static_cast<uint64_t>(at[i] == '\t') << i;
-#endif
-  return tabs;
-}
 
 std::string_view WithoutPlus(std::string_view text) {
   return text.starts_with('+') && !text.starts_with("+-") ? text.substr(1) : text;
@@ -49,10 +26,8 @@ std::string_view WithoutPlus(std::string_view text) {
 size_t SplitEvent(std::string_view line, EventFields& fields) {
   size_t count = 0;
   const char* start = line.data();
-  for (const char* at = start; at < line.end(); at += kBlockBytes) {
-    const size_t left = line.end() - at;
-    uint64_t tabs = TabsAt(at) & (left < kBlockBytes ? (uint64_t{1} << left) - 1 : ~uint64_t{0});
-    for (; tabs != 0; tabs &= tabs - 1, ++count) {
+  for (const char* at = start; at < line.end(); at += kMarkedBytes) {
+    for (uint64_t tabs = MarksOf('\t', at, line.end()); tabs != 0; tabs &= tabs - 1, ++count) {
       const char* tab = at + std::countr_zero(tabs);
       if (count < fields.size()) fields[count] = {start, tab};
       start = tab + 1;
@@ -94,16 +69,13 @@ bool IsUuid(std::string_view text) {
   return misfits == 0;
 }
 
-std::optional<int64_t> ParseEventTime(std::string_view text) {
-  if (const auto time = ParseSqlMicroseconds(text)) return time;
+std::optional<int64_t> ParseOtherEventTime(std::string_view text) {
   return ParseUtcMicroseconds(Concat(text, 'Z'));
 }
 
-std::optional<int32_t> ParseEventInt(std::string_view text) {
-  std::optional<int64_t> value = ParseShortLong(text);
-  if (!value) value = ParseInteger(WithoutPlus(text));
-  if (!value || !std::in_range<int32_t>(*value)) return std::nullopt;
-  return static_cast<int32_t>(*value);
+std::optional<int64_t> ParseOtherEventInt(std::string_view text) {
+  const std::optional<int64_t> value = ParseInteger(WithoutPlus(text));
+  return value && std::in_range<int32_t>(*value) ? value : std::nullopt;
 }
 
 std::optional<double> ParseEventDouble(std::string_view text) {

@@ -27,8 +27,8 @@ Result<EntityTypes::Ptr> EntityTypes::Find(const SchemaKey& key) {
 }
 
 Status EntityTypes::Refresh(const SchemaKey& key) {
+  if (IsFresh(key)) return Status::OK();
   const std::optional<Entry> known = Known(key);
-  if (known && clock_.Elapsed() < known->expiry) return Status::OK();
   Result<EntityType> type = Resolve(key);
   // A schema that has served goes on serving, whatever has become of its registry.
   if (known && known->type->fault.empty() && (!type.ok() || !type->fault.empty())) {
@@ -37,6 +37,11 @@ Status EntityTypes::Refresh(const SchemaKey& key) {
   ARROW_RETURN_NOT_OK(type.status());
   Remember(*std::move(type));
   return Status::OK();
+}
+
+bool EntityTypes::IsFresh(const SchemaKey& key) {
+  const std::optional<Entry> known = Known(key);
+  return known && clock_.Elapsed() < known->expiry;
 }
 
 std::optional<EntityTypes::Entry> EntityTypes::Known(const SchemaKey& key) {

@@ -39,6 +39,7 @@ class EntityTypes {
   Result<Ptr> Find(const SchemaKey& key);
   // The same, but it also asks if what it knows is old.
   Status Refresh(const SchemaKey& key);
+  bool IsFresh(const SchemaKey& key);
 
   bool respects_nullability() const { return options_.respects_nullability; }
 

@@ -25,6 +25,7 @@ constexpr auto kJsonFields = [] {
 
 Shape ListOf(Shape context) {
   context.name = "element";
+  context.required = true;
   if (context.type.kind == kStruct) {
     std::erase_if(context.children, [](const Shape& field) { return field.name == kVersionField; });
     context.children.insert(
@@ -141,8 +142,9 @@ bool EntityWriter::Cast(Binding& binding) {
   if (!binding.slot) return caster_.Skip();
   Slot& slot = *binding.slot;
   const bool is_context = !binding.version.empty();
-  if (slot.column == nullptr || (is_context && !slot.fits)) {
-    return caster_.Rescue(is_context ? slot.children.front() : slot, rows_.root(), slot.shape.name);
+  if (slot.column == nullptr || (is_context && !slot.children.front().fits)) {
+    return caster_.Rescue(is_context ? slot.children.front() : slot, rows_.root(), slot.shape.name,
+                          binding.version);
   }
   rows_.root().Claim(*slot.column);
   if (!is_context) return caster_.Write(slot);

@@ -36,15 +36,7 @@ class LineDecoder final : public Decoder {
 
   Result<Decoded> Decode(const Records& records, const Layout& layout) const override {
     if (!records.bytes) return messages_->Decode(records, layout);
-    const auto lines = std::make_shared<Lines>(records.bytes);
-    const std::string_view bytes(*records.bytes);
-    for (size_t start = 0, end = 0; start < bytes.size(); start = end + 1) {
-      end = std::min(bytes.find(line_end_, start), bytes.size());
-      std::string_view line = bytes.substr(start, end - start);
-      if (line.ends_with('\r')) line.remove_suffix(1);
-      Message& message = lines->messages.emplace_back();
-      if (!line.empty()) message.value = line;
-    }
+    const auto lines = std::make_shared<Lines>(records.bytes, LinesOf(records));
     return messages_->Decode({.messages = lines->messages,
                               .messages_owner = lines,
                               .first_number = records.first_number},
@@ -60,8 +52,7 @@ class LineDecoder final : public Decoder {
   }
 
   Status Prepare(const Records& records) const override {
-    const Message all{.value = std::string_view(*records.bytes)};
-    return format_->Prepare({&all, 1});
+    return format_->Prepare(LinesOf(records));
   }
 
  private:
@@ -69,6 +60,21 @@ class LineDecoder final : public Decoder {
     std::shared_ptr<arrow::Buffer> bytes;
     std::vector<Message> messages;
   };
+
+  std::vector<Message> LinesOf(const Records& records) const {
+    std::vector<Message> messages;
+    const std::string_view bytes(*records.bytes);
+    constexpr size_t kShortEventBytes = 1024;
+    messages.reserve(bytes.size() / kShortEventBytes);
+    for (size_t start = 0, end = 0; start < bytes.size(); start = end + 1) {
+      end = std::min(bytes.find(line_end_, start), bytes.size());
+      std::string_view line = bytes.substr(start, end - start);
+      if (line.ends_with('\r')) line.remove_suffix(1);
+      Message& message = messages.emplace_back();
+      if (!line.empty()) message.value = line;
+    }
+    return messages;
+  }
 
   char line_end_;
   std::shared_ptr<const MessageFormat> format_;

@@ -30,7 +30,7 @@ Found ReadFromFolder(const std::string& folder, const SchemaKey& key) {
     const Status parsed = ParseJson(json).status();
     if (parsed.ok()) return json;
     return Error(ErrorKind::kUsage, "the schema ", path, " is broken (", parsed.message(),
-                 "). Mend it, or skip that schema");
+                 "). Mend it, or skip its series, which ends in /", key.version[0], "-*-*");
   }
   if (std::filesystem::is_directory(folder, error)) return std::nullopt;
   return Error(ErrorKind::kRetryable, "the folder of schemas ", folder, " is gone");
@@ -112,7 +112,10 @@ Found Iglu::Download(Place& place, const SchemaKey& key) {
                  ". Check the API key. A static registry has to answer ",
                  "404 for a schema that it lacks");
   }
-  if (reply->is_transient() || place.has_answered) return MakeError(ErrorKind::kRetryable, problem);
+  // A page of excuses from a proxy is an outage too.
+  if (reply->is_transient() || (place.has_answered && reply->status < 400)) {
+    return MakeError(ErrorKind::kRetryable, problem);
+  }
   return Error(ErrorKind::kUsage, problem, ", and no schema. Check the URL, which ends before ",
                "/schemas; that of an Iglu Server ends in /api");
 }

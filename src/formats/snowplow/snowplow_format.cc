@@ -1,14 +1,13 @@
 #include "formats/snowplow/snowplow_format.h"
 
 #include <algorithm>
-#include <cstring>
-#include <unordered_set>
 #include <utility>
 
 #include "formats/row_builder.h"
 #include "formats/snowplow/atomic_values.h"
 #include "formats/snowplow/bad_row.h"
 #include "formats/snowplow/entity_writer.h"
+#include "formats/snowplow/named_schemas.h"
 #include "formats/text/encoding.h"
 
 namespace frazil {
@@ -26,6 +25,15 @@ constexpr auto kExpectations =
     std::to_array<std::string_view>({"text", "a UUID", "a time such as 2024-03-01 12:00:00.000",
                                      "an integer of 32 bits", "a number", "a number", "0 or 1"});
 
+// From which a field needs a look. A required one does even if it is empty, and JSON never.
+constexpr auto kLeastSizes = [] {
+  std::array<uint32_t, kAtomicFields.size()> sizes{};
+  std::ranges::transform(kAtomicFields, sizes.begin(), [](const AtomicField& field) {
+    return field.required ? 0 : field.has_column() ? 1 : UINT32_MAX;
+  });
+  return sizes;
+}();
+
 class EventReader final : public MessageFormat::Reader {
  public:
   EventReader(EntityTypes& types, RowBuilder& rows, WallTime now)
@@ -33,6 +41,7 @@ class EventReader final : public MessageFormat::Reader {
     for (size_t i = 0; i < kAtomicFields.size(); ++i) {
       const AtomicField& field = kAtomicFields[i];
       if (field.has_column()) columns_[i] = Bind(field.name, TypeOf(field.kind));
+      columns_[i].kind = field.kind;
     }
     load_time_column_ = Bind(kLoadTimeColumn, TypeOf(kTime)).fitting;
   }
@@ -56,10 +65,11 @@ class EventReader final : public MessageFormat::Reader {
   Status status() const override { return entities_.status(); }
 
  private:
-  // At most one is set. A table's column has another type only if somebody has changed it.
+  // At most one column is set. A table's column has another type only if somebody has changed it.
   struct Target {
     ColumnBuilder* fitting = nullptr;
     ColumnBuilder* other = nullptr;
+    AtomicField::Kind kind{};
   };
 
   Target Bind(std::string_view name, const iceberg::Type& type) {
@@ -74,19 +84,18 @@ class EventReader final : public MessageFormat::Reader {
     const size_t count = SplitEvent(line, fields_);
     if (count != fields_.size()) return WrongFieldCount(line, count);
     if (!IsUtf8(line)) return Undecodable(line, "the event is not UTF-8");
+    // Money that does not fit is another kind of bad row, whose payload needs the other fields.
     std::optional<size_t> odd_money;
-    for (size_t i = 0; i < fields_.size(); ++i) {
+    for (size_t i = 0; (i = WriteAtomics(i)) < fields_.size(); ++i) {
       const AtomicField& field = kAtomicFields[i];
       const std::string_view text = fields_[i];
-      if (text.empty() ? !field.required : !field.has_column() || Write(i)) continue;
       if (text.empty()) return InvalidField(line, field.name, text, "is empty");
-      if (field.kind == kMoney && ParseEventDouble(text)) {
-        odd_money = i;
-        continue;
+      if (field.kind != kMoney || !ParseEventDouble(text)) {
+        return InvalidField(line, field.name, text,
+                            Concat("has ", Quoted(text), ", which is not ",
+                                   kExpectations[std::to_underlying(field.kind)]));
       }
-      return InvalidField(line, field.name, text,
-                          Concat("has ", Quoted(text), ", which is not ",
-                                 kExpectations[std::to_underlying(field.kind)]));
+      odd_money = i;
     }
     if (odd_money) {
       return Misfit(fields_, kAtomicSchema, kAtomicFields[*odd_money].name, fields_[*odd_money],
@@ -99,21 +108,39 @@ class EventReader final : public MessageFormat::Reader {
     return entities_.Write(line, fields_);
   }
 
-  bool Write(size_t place) {
-    const auto [fitting, other] = columns_[place];
-    const std::string_view text = fields_[place];
-    if (fitting != nullptr) rows_.root().Claim(*fitting);
-    if (!Cast(kAtomicFields[place].kind, text, fitting)) return false;
-    if (other != nullptr && rows_.root().Claim(*other) && !other->Convert(text)) {
-      std::string json;
-      AppendJsonString(text, json);
-      rows_.Rescue(*other, json);
+  // From the field at `first` on. Gives the place of the first that is wrong, or else of the end.
+  [[gnu::hot, gnu::noinline]] size_t WriteAtomics(size_t first) {
+    // Most are empty, and are passed over without a branch.
+    std::array<uint8_t, kAtomicFields.size()> places;
+    size_t count = 0;
+    for (size_t i = first; i < fields_.size(); ++i) {
+      places[count] = static_cast<uint8_t>(i);
+      count += fields_[i].size() >= kLeastSizes[i] ? 1 : 0;
     }
-    return true;
+    for (const uint8_t place : std::span(places).first(count)) {
+      const Target& target = columns_[place];
+      const std::string_view text = fields_[place];
+      if (target.fitting != nullptr) rows_.root().Claim(*target.fitting);
+      if (text.empty() || !Cast(target.kind, text, target.fitting)) [[unlikely]]
+        return place;
+      if (target.other != nullptr) [[unlikely]]
+        Convert(text, *target.other);
+    }
+    return fields_.size();
+  }
+
+  [[gnu::noinline]] void Convert(std::string_view text, ColumnBuilder& column) {
+    if (!rows_.root().Claim(column) || column.Convert(text)) return;
+    std::string json;
+    AppendJsonString(text, json);
+    rows_.Rescue(column, json);
   }
 
   // Without a column it only checks.
-  static bool Cast(AtomicField::Kind kind, std::string_view text, ColumnBuilder* column) {
+  [[gnu::always_inline]] static bool Cast(AtomicField::Kind kind, std::string_view text,
+                                          ColumnBuilder* column) {
+    if (kind == kText) [[likely]]
+      return column == nullptr || column->StringInRecord(text);
     switch (kind) {
       case kTime:
         return StoreInteger(ParseEventTime(text), column);
@@ -139,7 +166,7 @@ class EventReader final : public MessageFormat::Reader {
         return column == nullptr || column->String({lower.data(), lower.size()});
       }
       default:
-        return column == nullptr || column->StringInRecord(text);
+        return false;
     }
   }
 
@@ -152,18 +179,6 @@ class EventReader final : public MessageFormat::Reader {
   std::string report_;
 };
 
-// Adds what may be the schemas of entities. One too many costs a lookup, and one that is missed is
-// looked up when its event is decoded.
-void FindSchemas(std::string_view line, std::unordered_set<std::string_view>& uris) {
-  constexpr std::string_view kStart = "\"iglu:";
-  while (const void* found = memmem(line.data(), line.size(), kStart.data(), kStart.size())) {
-    line = {static_cast<const char*>(found) + 1, line.end()};
-    const std::string_view uri = line.substr(0, line.find('"'));
-    if (!IsEnvelope(uri)) uris.insert(uri);
-    line.remove_prefix(uri.size());
-  }
-}
-
 class SnowplowFormat final : public MessageFormat {
  public:
   SnowplowFormat(SnowplowOptions options, std::unique_ptr<Iglu> iglu, Clock& clock)
@@ -172,15 +187,7 @@ class SnowplowFormat final : public MessageFormat {
   bool takes_tombstones() const override { return true; }
 
   Status Prepare(std::span<const Message> messages) const override {
-    std::unordered_set<std::string_view> uris;
-    for (const Message& message : messages) FindSchemas(message.value.value_or(""), uris);
-    for (const std::string_view written : uris) {
-      std::string uri(written);
-      std::erase(uri, '\\');  // JSON may escape slashes.
-      const std::optional<SchemaKey> key = SchemaKey::Parse(uri);
-      if (key && !IsEnvelope(uri)) ARROW_RETURN_NOT_OK(types_.Refresh(*key));
-    }
-    return Status::OK();
+    return RefreshTypesOf(messages, types_);
   }
 
   std::unique_ptr<Reader> Open(RowBuilder& rows, std::span<const Message>) const override {

@@ -36,19 +36,20 @@ std::optional<int64_t> ParseWhole(std::string_view token, iceberg::TypeKind kind
   return value && kind == kInt && !std::in_range<int32_t>(*value) ? std::nullopt : value;
 }
 
-bool StoreWord(std::string_view token, const iceberg::Type& type, ColumnBuilder* column) {
-  if (type.kind == kInt || type.kind == kLong) {
-    return StoreInteger(ParseWhole(token, type.kind), column);
+bool StoreWord(std::string_view token, const Slot& slot, ColumnBuilder* column) {
+  if (slot.kind == kInt || slot.kind == kLong) {
+    return StoreInteger(ParseWhole(token, slot.kind), column);
   }
-  if (type.kind == kBoolean) {
+  if (slot.kind == kBoolean) {
     return (token == "true" || token == "false") && StoreInteger(token == "true" ? 1 : 0, column);
   }
-  if (type.kind == kDouble) {
+  if (slot.kind == kDouble) {
     std::optional<double> value = ParseShortDouble(token);
     if (!value && IsNumber(token)) value = ParseEventDouble(token);
     if (value && column != nullptr) column->StoreFloating(*value);
     return value.has_value();
   }
+  const iceberg::Type& type = slot.shape.type;
   const auto value = type.kind == kDecimal ? ParseDecimal(token, type.scale) : std::nullopt;
   if (!value || CountDigits(*value) > type.precision) return false;
   if (column != nullptr) column->StoreDecimal(*value);
@@ -63,6 +64,13 @@ Slot::Key* FindKey(Slot& slot, uint32_t& expected, std::string_view name) {
   if (found == slot.keys.end() || found->name != name) return nullptr;
   expected = static_cast<uint32_t>(found - slot.keys.begin());
   return &*found;
+}
+
+// Last, so that it overrules a property of its name.
+void AddVersion(std::string_view version, std::string& json) {
+  if (version.empty() || json.front() != '{') return;
+  json.pop_back();
+  json += Concat(json.size() > 1 ? ",\"" : "\"", kVersionField, "\":\"", version, "\"}");
 }
 
 std::string Describe(const Shape& shape) {
@@ -88,48 +96,51 @@ Slot::Slot(const Shape& shape, ColumnBuilder* column)
 }
 
 bool ValueCaster::Write(Slot& slot, std::string_view version) {
-  if (tokens_.Peek() == 'n' && !slot.shape.required) {
+  if (tokens_.Peek() == 'n' && !slot.required) {
     slot.column->Null();
     return Skip();
   }
   return slot.fits ? Value(slot, true, version) : Convert(slot);
 }
 
-bool ValueCaster::Rescue(Slot& slot, const ColumnBuilder& parent, std::string_view name) {
+bool ValueCaster::Rescue(Slot& slot, const ColumnBuilder& parent, std::string_view name,
+                         std::string_view version) {
   if (!Check(slot)) return false;
+  AddVersion(version, json_);
   rows_.RescueField(parent, name, json_, RescueCause::kNoColumn);
   return true;
 }
 
 ValueCaster::Fault ValueCaster::TakeFault() { return std::exchange(fault_, {}); }
 
-inline bool ValueCaster::Value(Slot& slot, bool writes, std::string_view version) {
-  const Shape& shape = slot.shape;
-  if (shape.is_json) return JsonText(writes ? slot.column : nullptr, version);
-  if (shape.type.kind == kStruct) return Members(slot, writes, version);
-  if (shape.type.kind == kList) return Elements(slot, writes);
+[[gnu::always_inline]] inline bool ValueCaster::Value(Slot& slot, bool writes,
+                                                      std::string_view version) {
+  if (slot.is_json) return JsonText(writes ? slot.column : nullptr, version);
+  if (slot.kind == kStruct) return Members(slot, writes, version);
+  if (slot.kind == kList) return Elements(slot, writes);
   const JsonTokens::Mark start = tokens_.mark();
-  if (Scalar(shape, writes ? slot.column : nullptr)) return true;
+  if (Scalar(slot, writes ? slot.column : nullptr)) return true;
   tokens_.Return(start);
-  return Misfit(shape);
+  return Misfit(slot.shape);
 }
 
-inline bool ValueCaster::Scalar(const Shape& shape, ColumnBuilder* column) {
+[[gnu::hot]] bool ValueCaster::Scalar(const Slot& slot, ColumnBuilder* column) {
   if (tokens_.at_end()) return false;
   const std::string_view token = tokens_.Take();
-  if (token.front() != '"') return StoreWord(token, shape.type, column);
+  if (token.front() != '"') return StoreWord(token, slot, column);
   const std::optional<std::string_view> text = tokens_.Text(token);
-  const iceberg::TypeKind kind = shape.type.kind;
+  const iceberg::TypeKind kind = slot.kind;
   if (text && kind == kString) return column == nullptr || column->StringInRecord(*text);
   return text && (kind == kTimestampTz || kind == kDate) &&
          StoreInteger(ParseMoment(*text, kind), column);
 }
 
-bool ValueCaster::Members(Slot& slot, bool writes, std::string_view version) {
+[[gnu::hot]] bool ValueCaster::Members(Slot& slot, bool writes, std::string_view version) {
   if (!tokens_.TakeIf('{')) return Misfit(slot.shape);
   ++slot.entry;
   int required_seen = 0;
   uint32_t* expected = &slot.first_key;
+  std::vector<std::pair<Slot*, Fault>> passed_over;
   for (bool is_first = true; !tokens_.TakeIf('}'); is_first = false) {
     if ((!is_first && !tokens_.TakeIf(',')) || tokens_.Peek() != '"') return false;
     const std::optional<std::string_view> name = tokens_.Text(tokens_.Take());
@@ -141,27 +152,33 @@ bool ValueCaster::Members(Slot& slot, bool writes, std::string_view version) {
       if (!Skip()) return false;
       continue;
     }
+    // Of several properties with one field, the first that has its type gives the value.
+    if (auto fault = field->has_several_keys ? FaultOfNext(*field) : std::nullopt) {
+      fault->path.insert(0, Concat('.', key->name));
+      passed_over.emplace_back(field, *std::move(fault));
+      if (!Skip()) return false;
+      continue;
+    }
     if (!Member(slot, *field, writes)) return Within(Concat('.', key->name));
-    required_seen += field->shape.required && field->parent_entry == slot.entry ? 1 : 0;
+    required_seen += field->required && field->parent_entry == slot.entry ? 1 : 0;
+  }
+  for (auto& [field, fault] : passed_over) {
+    if (field->parent_entry == slot.entry) continue;
+    fault_ = std::move(fault);
+    return false;
   }
   return EndMembers(slot, required_seen, writes, version);
 }
 
-inline bool ValueCaster::Member(Slot& parent, Slot& field, bool writes) {
-  // Of several properties with one field, the first that has its type gives the value.
-  if (field.shape.keys.size() > 1) [[unlikely]] {
-    const JsonTokens::Mark start = tokens_.mark();
-    const bool casts = Value(field, false);
-    tokens_.Return(start);
-    if (!casts) {
-      fault_ = {};
-      if (!writes) return Skip();
-      json_.clear();
-      if (!Copy(&json_, 0)) return false;
-      rows_.RescueField(*parent.column, field.shape.name, json_, RescueCause::kMisfit);
-      return true;
-    }
-  }
+// Takes nothing.
+std::optional<ValueCaster::Fault> ValueCaster::FaultOfNext(Slot& slot) {
+  const JsonTokens::Mark start = tokens_.mark();
+  const bool casts = Value(slot, false);
+  tokens_.Return(start);
+  return casts ? std::nullopt : std::optional(TakeFault());
+}
+
+[[gnu::always_inline]] inline bool ValueCaster::Member(Slot& parent, Slot& field, bool writes) {
   field.parent_entry = parent.entry;
   if (!writes) return Value(field, false);
   if (field.column == nullptr) return Rescue(field, *parent.column, field.shape.name);
@@ -171,8 +188,8 @@ inline bool ValueCaster::Member(Slot& parent, Slot& field, bool writes) {
 
 bool ValueCaster::EndMembers(Slot& slot, int required_seen, bool writes, std::string_view version) {
   // The field for the version is the only one that no property fills.
-  Slot& first = slot.children.front();
-  if (first.shape.keys.empty()) {
+  if (slot.has_version) {
+    Slot& first = slot.children.front();
     first.parent_entry = slot.entry;
     ++required_seen;
     if (writes && first.fits && slot.column->Claim(*first.column))
@@ -183,7 +200,7 @@ bool ValueCaster::EndMembers(Slot& slot, int required_seen, bool writes, std::st
     return true;
   }
   const Slot& missing = *std::ranges::find_if(slot.children, [&](const Slot& field) {
-    return field.shape.required && field.parent_entry != slot.entry;
+    return field.required && field.parent_entry != slot.entry;
   });
   fault_ = {Concat('.', missing.shape.keys.front()), "null", Describe(missing.shape)};
   return false;
@@ -194,7 +211,7 @@ bool ValueCaster::Elements(Slot& slot, bool writes) {
   Slot& element = slot.children.front();
   for (int index = 0; !tokens_.TakeIf(']'); ++index) {
     if (index > 0 && !tokens_.TakeIf(',')) return false;
-    const bool is_null = tokens_.Peek() == 'n' && !element.shape.required;
+    const bool is_null = tokens_.Peek() == 'n' && !element.required;
     if (writes ? Write(element) : is_null ? Skip() : Value(element, false)) continue;
     return Within(Concat('[', index, ']'));
   }
@@ -206,10 +223,7 @@ bool ValueCaster::JsonText(ColumnBuilder* column, std::string_view version) {
   if (column == nullptr) return Skip();
   json_.clear();
   if (!Copy(&json_, 0)) return false;
-  if (!version.empty() && json_.front() == '{') {
-    json_.pop_back();
-    json_ += Concat(json_.size() > 1 ? ",\"" : "\"", kVersionField, "\":\"", version, "\"}");
-  }
+  AddVersion(version, json_);
   column->StoreBytes(json_);
   return true;
 }
@@ -219,7 +233,7 @@ bool ValueCaster::Convert(Slot& slot) {
   if (!Check(slot)) return false;
   const JsonTokens::Mark end = tokens_.mark();
   std::optional<std::string_view> text = json_;
-  if (json_.front() == '"' && !slot.shape.is_json) {
+  if (json_.front() == '"' && !slot.is_json) {
     tokens_.Return(end - 1);
     text = tokens_.Text(tokens_.Take());
   }
@@ -230,7 +244,7 @@ bool ValueCaster::Convert(Slot& slot) {
 // Leaves the value in `json_`.
 bool ValueCaster::Check(Slot& slot) {
   const JsonTokens::Mark start = tokens_.mark();
-  if ((tokens_.Peek() != 'n' || slot.shape.required) && !Value(slot, false)) return false;
+  if ((tokens_.Peek() != 'n' || slot.required) && !Value(slot, false)) return false;
   tokens_.Return(start);
   json_.clear();
   return Copy(&json_, 0);

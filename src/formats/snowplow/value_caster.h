@@ -16,7 +16,7 @@ namespace frazil::snowplow {
 // A shape, bound to a column for one call of Decode.
 struct Slot {
   struct Key {
-    std::string_view name;
+    std::string name;
     uint32_t child = 0;
     uint32_t next = 0;  // The key that followed it last time.
   };
@@ -27,6 +27,12 @@ struct Slot {
   const Shape& shape;
   ColumnBuilder* const column;
   const bool fits;  // The column has the shape's type, as it does unless somebody has changed it.
+  // Of the shape, which is then seldom fetched from memory.
+  const iceberg::TypeKind kind = shape.type.kind;
+  const bool is_json = shape.is_json;
+  const bool required = shape.required;
+  const bool has_several_keys = shape.keys.size() > 1;
+  const bool has_version = !shape.children.empty() && shape.children.front().keys.empty();
   std::vector<Slot> children;
   std::vector<Key> keys;  // Sorted.
   uint32_t first_key = 0;
@@ -51,7 +57,8 @@ class ValueCaster {
   // `slot` has a column, which has been claimed. `version`, if any, is added to an object.
   bool Write(Slot& slot, std::string_view version = {});
   // For a slot without a column: the value goes to `_rescued`.
-  bool Rescue(Slot& slot, const ColumnBuilder& parent, std::string_view name);
+  bool Rescue(Slot& slot, const ColumnBuilder& parent, std::string_view name,
+              std::string_view version = {});
   bool Skip() { return Copy(nullptr, 0); }
 
   Fault TakeFault();
@@ -59,12 +66,13 @@ class ValueCaster {
  private:
   // Where `writes` is false, they only check.
   bool Value(Slot& slot, bool writes, std::string_view version = {});
-  bool Scalar(const Shape& shape, ColumnBuilder* column);
+  bool Scalar(const Slot& slot, ColumnBuilder* column);
   bool Members(Slot& slot, bool writes, std::string_view version);
   bool Member(Slot& parent, Slot& field, bool writes);
   bool EndMembers(Slot& slot, int required_seen, bool writes, std::string_view version);
   bool Elements(Slot& slot, bool writes);
   bool JsonText(ColumnBuilder* column, std::string_view version);
+  std::optional<Fault> FaultOfNext(Slot& slot);
   bool Convert(Slot& slot);
   bool Check(Slot& slot);
   bool Copy(std::string* json, int depth);

@@ -254,9 +254,12 @@ Result<std::optional<Chunk>> FileWalk::ReadActive(int64_t max_bytes) {
   reading.bytes_counted += bytes;
   bytes_given_ += bytes;
   has_moves_ = false;
+  auto decoder = std::move((*piece)->decoder);
+  // Snowplow's archives have folders such as run=2026-03-01, and its table no such column.
+  if (!options_.format.snowplow) decoder = WithFolderFields(std::move(decoder), reading.file.name);
   return Chunk{.origin = reading.file.name,
                .records = std::move((*piece)->records),
-               .decoder = WithFolderFields(std::move((*piece)->decoder), reading.file.name),
+               .decoder = std::move(decoder),
                .advances = ledger_.TakeAdvances(),
                .input_bytes = bytes};
 }

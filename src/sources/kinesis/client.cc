@@ -55,8 +55,6 @@ Result<Client> Client::Make(std::string stream, Properties properties, Clock& cl
   Client client;
   ARROW_ASSIGN_OR_RAISE(client.name_, StreamName(stream));
   if (stream != client.name_) client.arn_ = std::move(stream);
-  // The source waits between attempts itself, so that one shard holds up no other, and no stop.
-  properties["http.retry.num-retries"] = "0";
   properties.emplace("http.timeout-ms", "20000");
   ARROW_ASSIGN_OR_RAISE(client.aws_, AwsJsonClient::Make({"kinesis", "Kinesis", "Kinesis_20131202"},
                                                          properties, clock));
@@ -82,7 +80,6 @@ Result<Stream> Client::Describe() const {
     }
     const std::string token = TextOf(page, "NextToken");
     request = token.empty() ? Json() : Json{{"NextToken", token}};
-    if (!token.empty() && !arn_.empty()) request["StreamARN"] = arn_;
   }
   if (stream.shards.empty()) return Malformed("ListShards");
   return stream;
@@ -105,9 +102,9 @@ Result<std::string> Client::OpenIterator(const std::string& shard, const Cursor&
   return iterator;
 }
 
-Result<std::optional<Page>> Client::Fetch(const std::string& shard,
-                                          const std::string& iterator) const {
-  Json request{{"ShardIterator", iterator}};
+Result<std::optional<Page>> Client::Fetch(const std::string& shard, const std::string& iterator,
+                                          int max_records) const {
+  Json request{{"ShardIterator", iterator}, {"Limit", max_records}};
   if (!arn_.empty()) request["StreamARN"] = arn_;
   ARROW_ASSIGN_OR_RAISE(AwsReply reply, Send("GetRecords", request));
   if (reply.error.starts_with("ExpiredIterator")) return std::nullopt;
@@ -141,6 +138,10 @@ Status Client::Failure(const AwsReply& reply) const {
   if (reply.error.starts_with("ResourceNotFound") && reply.operation == "DescribeStreamSummary") {
     return Error(ErrorKind::kUsage, "there is no stream ", name_, " at ", aws_->Describe().address,
                  ". Check STREAM, and the connection's REGION");
+  }
+  if (reply.error.starts_with("KMSAccessDenied")) {
+    return Error(ErrorKind::kUsage, "Kinesis may not decrypt the stream ", name_, " (",
+                 reply.refusal, "). Allow kms:Decrypt on its key");
   }
   return aws_->Refused(reply, "read the stream " + name_);
 }

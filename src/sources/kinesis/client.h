@@ -40,7 +40,7 @@ struct Cursor {
 
 Result<std::string> StreamName(std::string_view name_or_arn);
 
-// Tries each call once. Safe to share between threads.
+// Safe to share between threads.
 class Client {
  public:
   // `stream` is a name or an ARN. Asks no server. `clock` outlives the client.
@@ -51,7 +51,8 @@ class Client {
   Result<Stream> Describe() const;
   Result<std::string> OpenIterator(const std::string& shard, const Cursor& cursor) const;
   // Nothing if the iterator has expired.
-  Result<std::optional<Page>> Fetch(const std::string& shard, const std::string& iterator) const;
+  Result<std::optional<Page>> Fetch(const std::string& shard, const std::string& iterator,
+                                    int max_records = 10'000) const;
 
  private:
   Client() = default;

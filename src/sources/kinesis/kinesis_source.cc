@@ -40,6 +40,7 @@ class KinesisSource final : public Source {
   std::string identity() const override { return "kinesis"; }
 
   Status Seek(Positions committed) override {
+    if (poller_) readers_ = poller_->End();
     poller_.reset();
     reply_.reset();
     stored_ = std::move(committed);
@@ -122,7 +123,8 @@ class KinesisSource final : public Source {
 
   Status Begin() {
     ARROW_ASSIGN_OR_RAISE(const bool is_recreated, LoadPositions());
-    poller_.emplace(client_, options_, options_.once ? opened_ : WallTime::max(), clock_);
+    poller_.emplace(client_, options_, options_.once ? opened_ : WallTime::max(),
+                    std::exchange(readers_, {}), clock_);
     if (!positions_.empty()) return Status::OK();
     // They are found once, so that a batch that is read again begins where it did.
     if (!first_positions_) {
@@ -202,6 +204,10 @@ class KinesisSource final : public Source {
     }
     const bool is_stale = position.read_up_to > positions_[reply_->shard].read_up_to + kHeartbeat;
     if (count > 0 || position.is_finished || is_stale) Move(reply_->shard, position);
+    if (is_stale && position.sequence.empty() && first_positions_ &&
+        first_positions_->contains(reply_->shard)) {
+      first_positions_->at(reply_->shard).read_up_to = position.read_up_to;
+    }
     if (position.is_finished) {
       needs_listing_ = true;
       list_due_ = {};
@@ -232,6 +238,7 @@ class KinesisSource final : public Source {
   std::optional<Stream> stream_;  // Nothing until Kinesis has answered.
   std::optional<ShardPositions> first_positions_;
   std::set<std::string> reported_;  // Lost shards.
+  Poller::Readers readers_;         // Of the poller before the last Seek().
   Duration list_due_{};
   Duration look_pause_{};
   bool needs_listing_ = false;
@@ -254,6 +261,8 @@ class KinesisSource final : public Source {
 }  // namespace kinesis
 
 Result<std::unique_ptr<Source>> OpenKinesisSource(KinesisSourceOptions options, Clock& clock) {
+  // The source waits between attempts itself, so that one shard holds up no other, and no stop.
+  options.properties["http.retry.num-retries"] = "0";
   ARROW_ASSIGN_OR_RAISE(auto client,
                         kinesis::Client::Make(options.stream, options.properties, clock));
   return std::make_unique<kinesis::KinesisSource>(std::move(options), std::move(client), clock);
@@ -265,7 +274,7 @@ Result<std::string> CheckKinesisStream(const KinesisSourceOptions& options, Cloc
   ARROW_ASSIGN_OR_RAISE(const kinesis::Stream stream, client.Describe());
   const std::string& shard = stream.shards.rbegin()->first;
   ARROW_ASSIGN_OR_RAISE(const std::string iterator, client.OpenIterator(shard, {}));
-  ARROW_RETURN_NOT_OK(client.Fetch(shard, iterator));
+  ARROW_RETURN_NOT_OK(client.Fetch(shard, iterator, 1));
   const auto open =
       std::ranges::count(std::views::values(stream.shards), false, &kinesis::Shard::is_closed);
   return Concat("stream ", client.name(), " has ", FormatCount(open, "open shard"),

@@ -41,6 +41,7 @@ class Tracer {
   // A shard opens as its parents close, so it has nothing older than what was read of any of them.
   void Begin(const std::string& id, const Shard& shard) {
     std::optional<Position> first;
+    std::vector<std::string> unread;
     for (const std::string& parent : shard.parents) {
       const auto known = positions_.find(parent);
       const auto listed = stream_.shards.find(parent);
@@ -49,32 +50,38 @@ class Tracer {
         if (!share_.Holds(listed->second.middle)) lineage_.awaits_other_shares = true;
         return;
       }
-      if (known == positions_.end()) continue;
-      if (!known->second.is_finished && !IsLost(known->second)) return;
-      const Position last = known->second.is_finished ? known->second : AtOldest(stream_, now_);
+      if (known == positions_.end()) {
+        unread.push_back(parent);
+        continue;
+      }
+      const Position last = IsLost(known->second) ? AtOldest(stream_, now_) : known->second;
       if (!first || last.read_up_to > first->read_up_to) first = last;
     }
-    // A sink with any progress has a position for some parent, unless a whole generation is gone.
-    if (!first) lineage_.lost.push_back(shard.parents.empty() ? id : shard.parents.front());
+    // The first commit gave a position to each shard that had no parent.
+    lineage_.lost.append_range(shard.parents.empty() ? std::vector{id} : unread);
     Position& position = lineage_.readable[id] = first.value_or(AtOldest(stream_, now_));
     position.sequence.clear();
     position.is_finished = false;
   }
 
   void TraceExpired(const std::string& id, const Position& position) {
-    if (!position.is_finished && !IsLost(position)) return;
-    if (!position.is_finished) lineage_.lost.push_back(id);
+    if (IsLost(position)) {
+      lineage_.lost.push_back(id);
+    } else if (!position.is_finished && !children_.contains(id)) {
+      lineage_.awaits_listing = true;  // It cannot have expired, so the listing is behind.
+      return;
+    }
     const auto has_begun = [&](const std::string& child) {
       return positions_.contains(child) || lineage_.readable.contains(child);
     };
-    if (std::ranges::all_of(children_[id], has_begun)) lineage_.spent.push_back(id);
+    if (!children_.contains(id) || std::ranges::all_of(children_.at(id), has_begun))
+      lineage_.spent.push_back(id);
   }
 
-  // For one that is not listed. If it cannot have expired yet, the listing is behind.
-  bool IsLost(const Position& position) {
-    const bool is_lost = position.Expiry(stream_.retention) <= now_;
-    if (!is_lost) lineage_.awaits_listing = true;
-    return is_lost;
+  // For one that is not listed. If it expired any sooner, all that it held was older than is
+  // wanted.
+  bool IsLost(const Position& position) const {
+    return !position.is_finished && position.Expiry(stream_.retention) <= now_;
   }
 
   const Stream& stream_;
@@ -101,7 +108,13 @@ ShardPositions FirstPositions(const Stream& stream, const KinesisSourceOptions& 
   ShardPositions positions;
   for (const auto& [id, shard] : stream.shards) {
     const auto is_listed = [&](const std::string& other) { return stream.shards.contains(other); };
-    if (std::ranges::none_of(shard.parents, is_listed)) positions[id] = first;
+    if (std::ranges::none_of(shard.parents, is_listed)) {
+      positions[id] = first;
+      continue;
+    }
+    for (const std::string& parent : shard.parents) {
+      if (!is_listed(parent)) (positions[parent] = first).is_finished = true;
+    }
   }
   return positions;
 }

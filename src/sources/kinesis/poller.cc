@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -17,6 +18,9 @@ constexpr Duration kBusyPause = 250ms;
 constexpr Duration kIdlePause = 1s;
 constexpr Duration kLongestPause = 5s;  // How long Kinesis throttles after a full page.
 
+constexpr int64_t kWrittenPerSecond = int64_t{1} << 20;  // A shard's limits.
+constexpr int64_t kReadPerSecond = 2 * kWrittenPerSecond;
+
 constexpr int kMaxCalls = 32;
 constexpr int64_t kFullPageBytes = int64_t{10} << 20;
 constexpr int64_t kMemoryPerPageByte = 3;  // As base64, parsed, and decoded.
@@ -24,13 +28,35 @@ constexpr int64_t kMemoryPerPageByte = 3;  // As base64, parsed, and decoded.
 }  // namespace
 
 Poller::Poller(const Client& client, const KinesisSourceOptions& options, WallTime until,
-               Clock& clock)
-    : client_(client), options_(options), until_(until), clock_(clock) {}
+               Readers earlier, Clock& clock)
+    : client_(client),
+      options_(options),
+      until_(until),
+      earlier_(std::move(earlier)),
+      clock_(clock) {}
+
+Poller::Readers Poller::End() {
+  Readers readers;
+  for (auto& [shard, lane] : lanes_) {
+    if (lane.call.valid()) lane.call.wait();
+    readers.emplace(shard, std::move(lane.reader));
+  }
+  return readers;
+}
+
+ShardReader Poller::ReaderFor(const std::string& shard, const Position& position) {
+  const auto place = [](const Position& at) {
+    return std::tie(at.stream_created, at.sequence, at.start, at.is_finished);
+  };
+  auto earlier = earlier_.extract(shard);
+  if (earlier && place(earlier.mapped().position()) == place(position))
+    return std::move(earlier.mapped());
+  return {client_, options_, shard, position, clock_};
+}
 
 void Poller::Add(const std::string& shard, const Position& position, bool is_closed) {
   if (lanes_.contains(shard)) return;
-  lanes_.emplace(shard, Lane{.reader = {client_, options_, shard, position, clock_},
-                             .expected_bytes = kFullPageBytes,
+  lanes_.emplace(shard, Lane{.reader = ReaderFor(shard, position),
                              .is_closed = is_closed,
                              .is_done = position.start > until_});
 }
@@ -65,6 +91,10 @@ void Poller::StartCalls(Duration retention) {
   }
   std::ranges::sort(due, {}, &Lane::due);
   for (Lane* lane : due) {
+    const int64_t written = lane->answered
+                                ? kWrittenPerSecond * ((now - *lane->answered) / 1ms) / 1000
+                                : kFullPageBytes;
+    lane->expected_bytes = std::min(kFullPageBytes, std::max(written, 2 * lane->page_bytes));
     room -= lane->expected_bytes;
     if (calls == kMaxCalls || (calls++ > 0 && room < 0)) return;
     lane->due = now;
@@ -89,8 +119,12 @@ Result<std::optional<Poller::Reply>> Poller::EndCall(const std::string& shard, L
   if (was_failing) outage_.End("Kinesis");
   const Position& position = lane.reader.position();
   const bool is_caught_up = lane.reader.is_caught_up();
-  lane.due += is_caught_up ? kIdlePause : kBusyPause;
-  lane.expected_bytes = std::min(kFullPageBytes, 2 * page->buffer->bytes());
+  lane.answered = clock_.Elapsed();
+  lane.page_bytes = 0;
+  for (const Record& record : page->records) lane.page_bytes += record.bytes;
+  // Asking before a page's bytes are paid for would only be throttled.
+  const Duration paid = Duration(1s) * lane.page_bytes / kReadPerSecond;
+  lane.due = std::max(lane.due + (is_caught_up ? kIdlePause : kBusyPause), *lane.answered + paid);
   const bool has_enough = is_caught_up || (!page->records.empty() && position.read_up_to > until_);
   lane.is_done = position.is_finished || (options_.once && !lane.is_closed && has_enough);
   lane.lag = position.is_finished ? Duration{} : page->behind;

@@ -23,8 +23,16 @@ class Poller {
     Position position;  // After the page.
   };
 
+  using Readers = std::map<std::string, ShardReader>;
+
   // The references outlive the poller. A shard is left once it has been read up to `until`.
-  Poller(const Client& client, const KinesisSourceOptions& options, WallTime until, Clock& clock);
+  // `earlier` are used where they stand at the right place: a new iterator would have to cross any
+  // stretch of empty pages again.
+  Poller(const Client& client, const KinesisSourceOptions& options, WallTime until, Readers earlier,
+         Clock& clock);
+
+  // After this, it can only be destroyed.
+  Readers End();
 
   // Does nothing for a shard that it has been given before.
   void Add(const std::string& shard, const Position& position, bool is_closed);
@@ -41,13 +49,16 @@ class Poller {
     Duration due{};
     Duration pause{};  // After the last failure; zero after a success.
     Duration lag{};
-    int64_t expected_bytes = 0;
+    std::optional<Duration> answered;  // When it last gave a page.
+    int64_t page_bytes = 0;
+    int64_t expected_bytes = 0;  // Of the call that is under way.
     bool is_closed = false;  // A single run reads it to its end, since its children wait for that.
     bool is_done = false;
     bool has_reply = false;          // Guarded by `mutex_`.
     std::future<Result<Page>> call;  // While it is valid, `reader` is another thread's.
   };
 
+  ShardReader ReaderFor(const std::string& shard, const Position& position);
   void StartCalls(Duration retention);
   Result<std::optional<Reply>> EndCall(const std::string& shard, Lane& lane);
   void PauseAfter(const Status& failure, Lane& lane);
@@ -55,6 +66,7 @@ class Poller {
   const Client& client_;
   const KinesisSourceOptions& options_;
   const WallTime until_;
+  Readers earlier_;
   Clock& clock_;
   Outage outage_;
   std::mutex mutex_;

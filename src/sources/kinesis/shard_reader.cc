@@ -10,6 +10,7 @@ namespace {
 
 // Kinesis takes no signature from a clock that is further off.
 constexpr Duration kMaxSkew = std::chrono::minutes(5);
+constexpr Duration kEdgeOfRetention = std::chrono::minutes(10);
 
 }  // namespace
 
@@ -39,16 +40,17 @@ Result<Page> ShardReader::Next(Duration retention) {
   if (std::exchange(is_checking_, false)) ARROW_RETURN_NOT_OK(CheckForGap(page, retention));
 
   is_in_empty_stretch_ = page.records.empty();
-  WallTime reached = position_.read_up_to;
-  if (!page.records.empty()) {
-    reached = page.records.back().arrival;
+  if (page.records.empty() && !position_.is_finished) {
+    position_.read_up_to = std::max(position_.read_up_to, asked - page.behind);
+  } else if (!page.records.empty()) {
+    // The oldest records are about to expire, so a start with them does not owe them all.
+    if (position_.sequence.empty()) position_.read_up_to -= retention - kEdgeOfRetention;
+    for (Record& record : page.records)
+      record.arrival = std::max(record.arrival, position_.read_up_to);
+    position_.read_up_to = page.records.back().arrival;
     position_.sequence = page.records.back().sequence;
     position_.start.reset();
-  } else if (!position_.is_finished) {
-    reached = asked - page.behind;
   }
-  // A shard that was begun at its oldest record owes nothing from before that, until it has one.
-  position_.read_up_to = page.records.empty() ? std::max(position_.read_up_to, reached) : reached;
   position_.retention = retention;
   return page;
 }

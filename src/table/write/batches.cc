@@ -16,6 +16,7 @@
 #include <arrow/util/bit_util.h>
 #include <arrow/util/parallel.h>
 
+#include "base/null_array.h"
 #include "iceberg/arrow_schema.h"
 
 namespace frazil {
@@ -59,14 +60,18 @@ auto MapEach(std::span<const Column> columns, Function function) {
 // A missing bitmap counts as all ones.
 Result<BufferPtr> GatherBits(std::span<const Column> columns, int buffer,
                              std::span<const RowRef> rows) {
-  const auto bitmaps = MapEach(columns, [&](const Column& c) { return c.Bytes(buffer); });
+  const auto bitmaps =
+      MapEach(columns, [&](const Column& c) { return std::pair(c.Bytes(buffer), c.offset); });
   ARROW_ASSIGN_OR_RAISE(BufferPtr bits, arrow::AllocateEmptyBitmap(std::ssize(rows)));
   uint8_t* out = bits->mutable_data();
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const auto [batch, row] = rows[i];
-    const bool bit = bitmaps[batch] == nullptr ||
-                     arrow::bit_util::GetBit(bitmaps[batch], columns[batch].offset + row);
-    out[i / 8] |= static_cast<uint8_t>(bit) << (i % 8);
+  for (size_t start = 0; start < rows.size(); start += 8) {
+    unsigned byte = 0;
+    for (size_t i = std::min(start + 8, rows.size()); i-- > start;) {
+      const auto [bitmap, offset] = bitmaps[rows[i].batch];
+      byte = byte << 1 |
+             (bitmap == nullptr || arrow::bit_util::GetBit(bitmap, offset + rows[i].row) ? 1 : 0);
+    }
+    *out++ = static_cast<uint8_t>(byte);
   }
   return bits;
 }
@@ -108,6 +113,30 @@ Result<BufferPtr> GatherOffsets(std::span<const int32_t* const> offsets,
   return buffer;
 }
 
+Result<BufferPtr> GatherBytes(std::span<const Column> columns,
+                              std::span<const int32_t* const> offsets, std::span<const RowRef> rows,
+                              int64_t total) {
+  // A copy of a fixed size needs no call, and no branch on the length.
+  constexpr int32_t kCopied = 48;
+  const auto bytes = MapEach(columns, [](const Column& c) {
+    return c.data->buffers[2] ? std::string_view(*c.data->buffers[2]) : std::string_view();
+  });
+  ARROW_ASSIGN_OR_RAISE(auto buffer, arrow::AllocateResizableBuffer(total + kCopied));
+  char* next = buffer->mutable_data_as<char>();
+  for (const auto [batch, row] : rows) {
+    const int64_t start = offsets[batch][row];
+    const int64_t size = offsets[batch][row + 1] - start;
+    if (size <= kCopied && start + kCopied <= std::ssize(bytes[batch])) {
+      std::memcpy(next, bytes[batch].data() + start, kCopied);
+    } else {
+      std::copy_n(bytes[batch].data() + start, size, next);
+    }
+    next += size;
+  }
+  ARROW_RETURN_NOT_OK(buffer->Resize(total, /*shrink_to_fit=*/false));
+  return BufferPtr(std::move(buffer));
+}
+
 Result<DataPtr> GatherColumn(std::span<const Column> columns, std::span<const RowRef> rows);
 
 Status GatherChildren(std::span<const Column> columns, std::span<const RowRef> rows,
@@ -135,20 +164,15 @@ Status GatherRanges(std::span<const Column> columns, std::span<const RowRef> row
     }
     return GatherChildren(columns, elements, out);
   }
-  const auto bytes = MapEach(columns, [](const Column& c) { return c.Bytes(2); });
-  ARROW_ASSIGN_OR_RAISE(out.buffers.emplace_back(), arrow::AllocateBuffer(total));
-  uint8_t* next = out.buffers.back()->mutable_data();
-  for (const auto [batch, row] : rows) {
-    next =
-        std::copy(bytes[batch] + offsets[batch][row], bytes[batch] + offsets[batch][row + 1], next);
-  }
-  return Status::OK();
+  return GatherBytes(columns, offsets, rows, total).Value(&out.buffers.emplace_back());
 }
 
 Result<DataPtr> GatherColumn(std::span<const Column> columns, std::span<const RowRef> rows) {
   const TypePtr& type = columns[0].data->type;
+  const auto is_all_null = [](const Column& c) { return IsAllNull(*c.data); };
+  if (!arrow::is_nested(type->id()) && std::ranges::all_of(columns, is_all_null))
+    return NullArray(type, std::ssize(rows));
   DataPtr out = arrow::ArrayData::Make(type, std::ssize(rows), {nullptr});
-  if (type->id() == arrow::Type::NA) return out;
   if (std::ranges::any_of(columns, [](const Column& c) { return c.data->MayHaveNulls(); })) {
     ARROW_ASSIGN_OR_RAISE(out->buffers[0], GatherBits(columns, 0, rows));
     out->null_count = arrow::kUnknownNullCount;

@@ -166,11 +166,12 @@ class TableWriter::Impl {
     for (BatchPtr& batch : window.batches) {
       ARROW_ASSIGN_OR_RAISE(batch, Conform(batch, arrow_columns_));
     }
-    const auto groups = GroupByPartition(window);
+    Groups groups = GroupByPartition(window);
     if (!is_last) ARROW_RETURN_NOT_OK(ChooseStreams(groups, window.rows));
 
+    Groups streamed;
     std::vector<RowRef> others;
-    for (const auto& [id, rows] : groups) {
+    for (auto& [id, rows] : groups) {
       StateOf(id).is_in_window = false;
       const bool is_whole = is_last && order_.fields.empty() && !StateOf(id).is_in_sorter;
       if (!is_whole && !streams_.contains(id)) {
@@ -178,10 +179,10 @@ class TableWriter::Impl {
       } else if (groups.size() == 1) {
         ARROW_RETURN_NOT_OK(Stream(id, window.batches, is_last));
       } else {
-        ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, Gather(window.batches, rows));
-        ARROW_RETURN_NOT_OK(Stream(id, {&batch, 1}, is_last));
+        streamed.emplace(id, std::move(rows));
       }
     }
+    if (!streamed.empty()) ARROW_RETURN_NOT_OK(StreamEach(streamed, window, is_last));
     return others.empty() ? Status::OK() : SetAside(std::move(window), others, is_last);
   }
 
@@ -198,6 +199,20 @@ class TableWriter::Impl {
       }
     }
     return groups;
+  }
+
+  // One copy for all, since each column of the window is then fetched from memory only once.
+  Status StreamEach(const Groups& groups, const Window& window, bool is_last) {
+    std::vector<RowRef> all;
+    for (const auto& [id, rows] : groups) all.append_range(rows);
+    ARROW_ASSIGN_OR_RAISE(const BatchPtr gathered, Gather(window.batches, all));
+    int64_t start = 0;
+    for (const auto& [id, rows] : groups) {
+      const BatchPtr batch = gathered->Slice(start, std::ssize(rows));
+      ARROW_RETURN_NOT_OK(Stream(id, {&batch, 1}, is_last));
+      start += std::ssize(rows);
+    }
+    return Status::OK();
   }
 
   // Opens a stream for each busy partition, as far as there is room beside the streams in use.

@@ -73,33 +73,45 @@ Result<std::string_view> CompressWith(Codec& codec, std::string_view bytes) {
 }  // namespace
 
 ChunkWriter::ChunkWriter(const LeafColumn& leaf, const parquet::ColumnDescriptor& column,
-                         const WriteOptions& options, parquet::BloomFilter* bloom_filter)
+                         const WriteOptions& options, Findings& findings,
+                         parquet::BloomFilter* bloom_filter)
     : leaf_(leaf),
       column_(column),
       options_(options),
-      values_(ValueEncoder::Make(leaf.type, options.dictionary_bytes, bloom_filter)) {}
+      findings_(findings),
+      values_(ValueEncoder::Make(
+          leaf.type, findings.shuns_dictionary ? 0 : options.dictionary_bytes, bloom_filter)) {}
 
 ChunkWriter::ChunkWriter(ChunkWriter&&) noexcept = default;
 ChunkWriter::~ChunkWriter() = default;
 
-Status ChunkWriter::Append(const arrow::RecordBatch& rows, int64_t step) {
+Status ChunkWriter::Append(std::span<ChunkWriter> siblings, const arrow::RecordBatch& rows,
+                           int64_t step) {
   thread_local Shredder shredder;
+  const std::span<const int> route = siblings.front().leaf_.route;
   for (int64_t done = 0; done < rows.num_rows();) {
-    const int64_t count = std::min({step, rows.num_rows() - done, options_.page_rows - page_rows_});
-    ARROW_RETURN_NOT_OK(shredder.Shred(rows, leaf_.route, done, count, levels_));
-    values_->Add(shredder.leaf(), shredder.slots());
+    int64_t count = std::min(step, rows.num_rows() - done);
+    for (const ChunkWriter& chunk : siblings)
+      count = std::min(count, chunk.options_.page_rows - chunk.page_rows_);
+    ARROW_RETURN_NOT_OK(shredder.Reach(rows, route.first(route.size() - 1), done, count));
+    for (ChunkWriter& chunk : siblings) ARROW_RETURN_NOT_OK(chunk.Append(shredder, count));
     done += count;
-    page_rows_ += count;
-    page_values_ += std::ssize(shredder.slots());
-    const bool is_dictionary_full =
-        !was_dictionary_full_ && values_->dictionary_bytes() >= options_.dictionary_bytes;
-    was_dictionary_full_ |= is_dictionary_full;
-    if (page_rows_ == options_.page_rows || PageBytes() >= options_.page_bytes ||
-        is_dictionary_full) {
-      ARROW_RETURN_NOT_OK(EndPage(/*is_last=*/false));
-    }
   }
   return Status::OK();
+}
+
+Status ChunkWriter::Append(Shredder& parent, int64_t rows) {
+  ARROW_RETURN_NOT_OK(parent.Shred(leaf_.route.back(), levels_));
+  values_->Add(parent.leaf(), parent.slots());
+  page_rows_ += rows;
+  page_values_ += std::ssize(parent.slots());
+  const bool is_dictionary_full =
+      !was_dictionary_full_ && values_->dictionary_bytes() >= options_.dictionary_bytes;
+  was_dictionary_full_ |= is_dictionary_full;
+  // The first page may yet give up its dictionary, and hold those values itself.
+  const int64_t bytes = pages_.empty() ? uncompressed_bytes() : PageBytes();
+  const bool is_page_full = page_rows_ == options_.page_rows || bytes >= options_.page_bytes;
+  return is_page_full || is_dictionary_full ? EndPage(/*is_last=*/false) : Status::OK();
 }
 
 Status ChunkWriter::Seal() {
@@ -172,6 +184,8 @@ Status ChunkWriter::EndPage(bool is_last) {
 
   if (has_indices && !dictionary_) dictionary_.emplace();
   has_plain_pages_ |= !has_indices;
+  constexpr int64_t kFewestToTell = 1024;
+  if (!dictionary_ && page_values_ >= kFewestToTell) findings_.shuns_dictionary = true;
   compressed_bytes_ += buffer->size();
   summary_.Merge(summary);
   earlier_rows_ += std::exchange(page_rows_, 0);
@@ -219,18 +233,21 @@ Status ChunkWriter::ChooseCodec(std::string_view first_page) {
       codec_, Codec::Create(options_.codec,
                             options_.codec_level.value_or(Codec::UseDefaultCompressionLevel())));
   const bool is_full = page_rows_ == options_.page_rows || first_page.size() >= 8 * kTrialBytes;
-  if (options_.codec != arrow::Compression::ZSTD || options_.codec_level || !is_full ||
-      first_page.size() < kTrialBytes) {
+  const bool can_tell = findings_.shuns_search || (is_full && first_page.size() >= kTrialBytes);
+  if (options_.codec != arrow::Compression::ZSTD || options_.codec_level || !can_tell) {
     return Status::OK();
   }
   arrow::util::ZstdCodecOptions settings;
   settings.compression_level = -1000;
   settings.compression_context_params = {{ZSTD_c_literalCompressionMode, ZSTD_ps_enable}};
   ARROW_ASSIGN_OR_RAISE(auto quick, Codec::Create(options_.codec, settings));
-  const std::string_view trial = first_page.substr(first_page.size() - kTrialBytes);
-  ARROW_ASSIGN_OR_RAISE(const std::string_view searched, CompressWith(*codec_, trial));
-  ARROW_ASSIGN_OR_RAISE(const std::string_view unsearched, CompressWith(*quick, trial));
-  if (unsearched.size() * 4 <= searched.size() * 5) codec_ = std::move(quick);
+  if (!findings_.shuns_search) {
+    const std::string_view trial = first_page.substr(first_page.size() - kTrialBytes);
+    ARROW_ASSIGN_OR_RAISE(const std::string_view searched, CompressWith(*codec_, trial));
+    ARROW_ASSIGN_OR_RAISE(const std::string_view unsearched, CompressWith(*quick, trial));
+    findings_.shuns_search = unsearched.size() * 4 <= searched.size() * 5;
+  }
+  if (*findings_.shuns_search) codec_ = std::move(quick);
   return Status::OK();
 }
 

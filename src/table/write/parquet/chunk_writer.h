@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -29,14 +30,23 @@ namespace frazil {
 
 class ChunkWriter {
  public:
+  // What trials on a chunk's first page have shown. They cost as much as a small chunk itself, so
+  // the column's next chunks take their word.
+  struct Findings {
+    bool shuns_dictionary = false;
+    std::optional<bool> shuns_search;
+  };
+
   // The arguments outlive the writer. `bloom_filter` may be null.
   ChunkWriter(const LeafColumn& leaf, const parquet::ColumnDescriptor& column,
-              const WriteOptions& options, parquet::BloomFilter* bloom_filter);
+              const WriteOptions& options, Findings& findings, parquet::BloomFilter* bloom_filter);
   ChunkWriter(ChunkWriter&&) noexcept;
   ~ChunkWriter();
 
-  // A page's size is checked after every `step` rows.
-  Status Append(const arrow::RecordBatch& rows, int64_t step);
+  // To chunks whose leaves have one parent, so that its levels are found once for all. A page's
+  // size is checked after every `step` rows.
+  static Status Append(std::span<ChunkWriter> siblings, const arrow::RecordBatch& rows,
+                       int64_t step);
   // Ends the last page.
   Status Seal();
   // After Seal. Returns the uncompressed size. Throws as libparquet does.
@@ -48,6 +58,7 @@ class ChunkWriter {
   int64_t memory_bytes() const;
 
  private:
+  Status Append(Shredder& parent, int64_t rows);
   int64_t PageBytes() const;
   Status EndPage(bool is_last);
   int32_t AppendLevels(const std::vector<uint8_t>& levels, int max_level, std::string& page) const;
@@ -57,6 +68,7 @@ class ChunkWriter {
   const LeafColumn& leaf_;
   const parquet::ColumnDescriptor& column_;
   const WriteOptions& options_;
+  Findings& findings_;
   std::unique_ptr<ValueEncoder> values_;
   std::unique_ptr<arrow::util::Codec> codec_;
   Levels levels_;

@@ -30,6 +30,26 @@ bool HasBloomFilter(const LeafColumn& leaf) {
   return leaf.options.has_bloom_filter && leaf.type.kind != iceberg::TypeKind::kBoolean;
 }
 
+// Top-level columns have no levels to share.
+bool AreSiblings(const LeafColumn& a, const LeafColumn& b) {
+  return a.route.size() > 1 && a.route.size() == b.route.size() &&
+         std::equal(a.route.begin(), a.route.end() - 1, b.route.begin());
+}
+
+// One task for each thread, which takes items until none is left. `bytes` is the amount of work.
+template <typename Item>
+Status ForEach(std::span<Item> items, int64_t bytes, const auto& work) {
+  constexpr int64_t kBytesWorthThreads = 64 << 10;
+  std::atomic<size_t> next = 0;
+  const auto take_items = [&](int /*task*/) {
+    for (size_t i = next++; i < items.size(); i = next++) ARROW_RETURN_NOT_OK(work(items[i]));
+    return Status::OK();
+  };
+  if (bytes < kBytesWorthThreads) return take_items(0);
+  return arrow::internal::ParallelFor(
+      std::min(arrow::GetCpuThreadPoolCapacity(), static_cast<int>(items.size())), take_items);
+}
+
 // Sized for a full row group. libparquet shrinks a filter that stays sparse before it writes it.
 parquet::BloomFilterOptions BloomFilterOf(const ColumnOptions& column,
                                           const WriteOptions& options) {
@@ -97,8 +117,9 @@ class ParquetWriter::Impl {
     const int64_t bytes = BytesOf(rows);
     const int64_t step =
         std::clamp<int64_t>(options_.page_bytes / (bytes / rows.num_rows() + 1), 1, kMaxStep);
-    ARROW_RETURN_NOT_OK(
-        ForEachChunk(bytes, [&](ChunkWriter& chunk) { return chunk.Append(rows, step); }));
+    ARROW_RETURN_NOT_OK(ForEach(std::span(families_), bytes, [&](auto family) {
+      return ChunkWriter::Append(family, rows, step);
+    }));
     open_group_ = {.rows = open_group_.rows + rows.num_rows()};
     for (const ChunkWriter& chunk : chunks_) {
       open_group_.compressed += chunk.compressed_bytes();
@@ -110,7 +131,8 @@ class ParquetWriter::Impl {
 
   Status EndRowGroup() {
     if (chunks_.empty()) return Status::OK();
-    ARROW_RETURN_NOT_OK(ForEachChunk(open_group_.uncompressed, &ChunkWriter::Seal));
+    ARROW_RETURN_NOT_OK(
+        ForEach(std::span(chunks_), open_group_.uncompressed, std::mem_fn(&ChunkWriter::Seal)));
     file_.split_offsets.push_back(ended_bytes_);
     file_.records += open_group_.rows;
     page_index_->AppendRowGroup();
@@ -120,6 +142,7 @@ class ParquetWriter::Impl {
       uncompressed += WriteChunk(i, *group.NextColumnChunk());
     group.set_num_rows(open_group_.rows);
     group.Finish(uncompressed);
+    families_.clear();
     chunks_.clear();
     open_group_ = {};
     return stream_->Tell().Value(&ended_bytes_);
@@ -161,26 +184,22 @@ class ParquetWriter::Impl {
 
   void BeginRowGroup() {
     if (bloom_filters_) bloom_filters_->AppendRowGroup();
+    // Data changes, so they are tried again now and then.
+    constexpr size_t kGroupsBetweenTrials = 8;
+    if (file_.split_offsets.size() % kGroupsBetweenTrials == 0)
+      findings_.assign(totals_.size(), {});
     chunks_.reserve(columns_.num_columns());
     for (int i = 0; i < columns_.num_columns(); ++i) {
       const LeafColumn& leaf = schema_->leaves[i];
-      chunks_.emplace_back(leaf, *columns_.Column(i), options_,
+      chunks_.emplace_back(leaf, *columns_.Column(i), options_, findings_[i],
                            HasBloomFilter(leaf) ? bloom_filters_->CreateBloomFilter(i) : nullptr);
+      // A task of more than a few columns would leave other cores idle.
+      constexpr size_t kLargestFamily = 12;
+      const bool joins = i > 0 && AreSiblings(schema_->leaves[i - 1], leaf) &&
+                         families_.back().size() < kLargestFamily;
+      if (!joins) families_.emplace_back();
+      families_.back() = std::span(chunks_).last(families_.back().size() + 1);
     }
-  }
-
-  // One task for each thread, which takes columns until none is left. `bytes` is the amount of
-  // work.
-  Status ForEachChunk(int64_t bytes, const std::function<Status(ChunkWriter&)>& work) {
-    constexpr int64_t kBytesWorthThreads = 64 << 10;
-    std::atomic<size_t> next = 0;
-    const auto take_columns = [&](int /*task*/) {
-      for (size_t i = next++; i < chunks_.size(); i = next++) ARROW_RETURN_NOT_OK(work(chunks_[i]));
-      return Status::OK();
-    };
-    if (bytes < kBytesWorthThreads) return take_columns(0);
-    return arrow::internal::ParallelFor(
-        std::min(arrow::GetCpuThreadPoolCapacity(), columns_.num_columns()), take_columns);
   }
 
   int64_t WriteChunk(int column, parquet::ColumnChunkMetaDataBuilder& metadata) {
@@ -207,7 +226,9 @@ class ParquetWriter::Impl {
   std::unique_ptr<parquet::FileMetaDataBuilder> footer_;
   std::unique_ptr<parquet::PageIndexBuilder> page_index_;
   std::unique_ptr<parquet::BloomFilterBuilder> bloom_filters_;
-  std::vector<ChunkWriter> chunks_;  // Of the open row group, if there is one.
+  std::vector<ChunkWriter::Findings> findings_;
+  std::vector<ChunkWriter> chunks_;               // Of the open row group, if there is one.
+  std::vector<std::span<ChunkWriter>> families_;  // Its chunks, by their parent.
   RowGroupSize open_group_;
   int64_t ended_bytes_ = 0;
   std::vector<ColumnTotals> totals_;

@@ -9,12 +9,11 @@
 #include <arrow/type.h>
 #include <arrow/util/bit_util.h>
 
+#include "base/null_array.h"
 #include "base/text.h"
 
 namespace frazil {
 namespace {
-
-int32_t EndedAt(uint8_t definition_level) { return ~int32_t{definition_level}; }
 
 void AppendVarint(uint64_t value, std::string& out) {
   for (; value >= 0x80; value >>= 7) out += static_cast<char>(value | 0x80);
@@ -79,93 +78,110 @@ void AppendRunsOf(std::span<const Number> numbers, int bit_width, std::string& o
 
 }  // namespace
 
-Status Shredder::Shred(const arrow::RecordBatch& batch, std::span<const int> route, int64_t first,
-                       int64_t count, Levels& levels) {
-  slots_.resize(count);
-  std::ranges::iota(slots_, static_cast<int32_t>(first));
-  repetition_.clear();
+Status Shredder::Reach(const arrow::RecordBatch& batch, std::span<const int> route, int64_t first,
+                       int64_t count) {
+  fields_ = &batch.schema()->fields();
+  children_ = &batch.column_data();
+  levels_.repetition.clear();
+  levels_.definition.assign(count, 0);
   definition_level_ = repetition_level_ = 0;
-  has_ended_entries_ = false;
+  entries_.resize(count);
+  slots_.resize(count);
+  std::ranges::iota(entries_, 0);
+  std::ranges::iota(slots_, static_cast<int32_t>(first));
 
-  leaf_ = batch.column_data()[route[0]].get();
-  ARROW_RETURN_NOT_OK(Enter(*batch.schema()->field(route[0]), *leaf_));
-  for (const int child : route.subspan(1)) {
-    const arrow::ArrayData& parent = *leaf_;
-    if (parent.type->id() != arrow::Type::STRUCT) Expand(parent);
-    leaf_ = parent.child_data[child].get();
-    ARROW_RETURN_NOT_OK(Enter(*parent.type->field(child), *leaf_));
+  for (const int child : route) {
+    const arrow::Field& field = *(*fields_)[child];
+    const arrow::ArrayData& data = *(*children_)[child];
+    ARROW_RETURN_NOT_OK(Enter(field, data, levels_.definition.data(), slots_, &entries_));
+    if (field.nullable()) ++definition_level_;
+    if (data.type->id() != arrow::Type::STRUCT) Expand(data);
+    fields_ = &data.type->fields();
+    children_ = &data.child_data;
   }
-
-  levels.repetition.insert(levels.repetition.end(), repetition_.begin(), repetition_.end());
-  const size_t start = levels.definition.size();
-  levels.definition.resize(start + slots_.size(), definition_level_);
-  if (!has_ended_entries_) return Status::OK();
-  std::ranges::transform(slots_, &levels.definition[start],
-                         [full = definition_level_](int32_t slot) {
-                           return slot < 0 ? static_cast<uint8_t>(~slot) : full;
-                         });
-  DropEnded();
   return Status::OK();
 }
 
-Status Shredder::Enter(const arrow::Field& field, const arrow::ArrayData& data) {
-  if (const auto offset = static_cast<int32_t>(data.offset); offset != 0) {
-    for (int32_t& slot : slots_) slot += slot < 0 ? 0 : offset;
-  }
-  const int32_t ended = EndedAt(definition_level_);
-  if (field.nullable()) ++definition_level_;
-  const bool is_all_null = data.type->id() == arrow::Type::NA;
-  if (data.length == 0 || (!is_all_null && !data.MayHaveNulls())) return Status::OK();
+Status Shredder::Shred(int child, Levels& levels) {
+  leaf_ = (*children_)[child].get();
+  const size_t start = levels.definition.size();
+  levels.repetition.append_range(levels_.repetition);
+  levels.definition.append_range(levels_.definition);
+  return Enter(*(*fields_)[child], *leaf_, &levels.definition[start], leaf_slots_, nullptr);
+}
 
-  const uint8_t* validity = is_all_null ? nullptr : data.buffers[0]->data();
-  int32_t nulls = 0;
-  for (int32_t& slot : slots_) {
-    // Nulls may fall at random, so this computes rather than branches.
-    const int32_t is_valid = is_all_null ? 0 : arrow::bit_util::GetBit(validity, std::max(slot, 0));
-    const int32_t ends_here = (slot >= 0 ? 1 : 0) & (is_valid ^ 1);
-    slot ^= (slot ^ ended) & -ends_here;
-    nulls += ends_here;
+// Raises the level of each entry that has a value in `data`, and lists only those in `slots` and
+// `entries`. These may be the shredder's own.
+Status Shredder::Enter(const arrow::Field& field, const arrow::ArrayData& data, uint8_t* definition,
+                       std::vector<int32_t>& slots, std::vector<int32_t>* entries) {
+  const size_t count = slots_.size();
+  const auto offset = static_cast<int32_t>(data.offset);
+  const uint8_t present = definition_level_ + (field.nullable() ? 1 : 0);
+  slots.resize(count);
+  // The compiler must assume that a level's byte changes anything that is not local.
+  const int32_t* const from = slots_.data();
+  const int32_t* const places = entries_.data();
+  int32_t* const to = slots.data();
+  size_t kept = 0;
+  if (!IsAllNull(data) && !data.MayHaveNulls()) {
+    for (; kept < count; ++kept) to[kept] = from[kept] + offset;
+    if (count == levels_.definition.size()) {
+      std::fill_n(definition, count, present);
+    } else if (field.nullable()) {
+      for (size_t i = 0; i < count; ++i) definition[places[i]] = present;
+    }
+  } else if (!IsAllNull(data)) {
+    const uint8_t* const validity = data.buffers[0]->data();
+    int32_t* const kept_places = entries != nullptr ? entries->data() : nullptr;
+    for (size_t i = 0; i < count; ++i) {
+      // Nulls may fall at random, so this computes rather than branches.
+      const int32_t slot = from[i] + offset;
+      const int32_t place = places[i];
+      const int is_valid = arrow::bit_util::GetBit(validity, slot) ? 1 : 0;
+      definition[place] = present - 1 + is_valid;  // A required one fails if it is not.
+      to[kept] = slot;
+      if (kept_places != nullptr) kept_places[kept] = place;
+      kept += is_valid;
+    }
   }
-  if (nulls > 0 && !field.nullable()) {
-    return Error(ErrorKind::kFatal, "the required field ", Quoted(field.name()), " has a null");
-  }
-  has_ended_entries_ |= nulls > 0;
-  return Status::OK();
+  slots.resize(kept);
+  if (entries != nullptr) entries->resize(kept);
+  if (kept == count || field.nullable()) return Status::OK();
+  return Error(ErrorKind::kFatal, "the required field ", Quoted(field.name()), " has a null");
 }
 
 // Replaces each entry that has reached a list by one for each of its elements.
 void Shredder::Expand(const arrow::ArrayData& list) {
   const auto* offsets = list.GetValues<int32_t>(1, 0);
-  const int32_t empty = EndedAt(definition_level_++);
-  repetition_.resize(slots_.size());
-  size_t total = 0;
-  for (const int32_t slot : slots_)
-    total += slot < 0 ? 1 : std::max(1, offsets[slot + 1] - offsets[slot]);
-  next_repetition_.assign(total, ++repetition_level_);
-  next_slots_.resize(total);
-
-  size_t next = 0;
-  for (size_t i = 0; i < slots_.size(); ++i) {
-    const int32_t slot = slots_[i];
-    const int32_t length = slot < 0 ? 0 : offsets[slot + 1] - offsets[slot];
-    next_repetition_[next] = repetition_[i];
-    next_slots_[next] = slot < 0 ? slot : empty;
-    for (int32_t element = 0; element < length; ++element)
-      next_slots_[next + element] = offsets[slot] + element;
-    next += std::max(1, length);
-  }
-  slots_.swap(next_slots_);
-  repetition_.swap(next_repetition_);
-  has_ended_entries_ = true;
-}
-
-void Shredder::DropEnded() {
-  size_t kept = 0;
+  size_t elements = 0;
+  size_t added = 0;
   for (const int32_t slot : slots_) {
-    slots_[kept] = slot;
-    kept += slot >= 0 ? 1 : 0;
+    elements += offsets[slot + 1] - offsets[slot];
+    added += std::max(0, offsets[slot + 1] - offsets[slot] - 1);
   }
-  slots_.resize(kept);
+  levels_.repetition.resize(levels_.definition.size());
+  next_levels_.definition.assign(levels_.definition.size() + added, ++definition_level_);
+  next_levels_.repetition.assign(levels_.definition.size() + added, ++repetition_level_);
+  next_entries_.resize(elements);
+  next_slots_.resize(elements);
+
+  int32_t next = 0;
+  size_t open = 0;
+  size_t element = 0;
+  for (int32_t entry = 0; entry < std::ssize(levels_.definition); ++entry) {
+    const bool is_open = open < entries_.size() && entries_[open] == entry;
+    const int32_t start = is_open ? offsets[slots_[open]] : 0;
+    const int32_t length = is_open ? offsets[slots_[open++] + 1] - start : 0;
+    next_levels_.repetition[next] = levels_.repetition[entry];
+    if (length == 0) next_levels_.definition[next++] = levels_.definition[entry];
+    for (int32_t i = 0; i < length; ++i, ++element) {
+      next_entries_[element] = next++;
+      next_slots_[element] = start + i;
+    }
+  }
+  std::swap(levels_, next_levels_);
+  entries_.swap(next_entries_);
+  slots_.swap(next_slots_);
 }
 
 void AppendRuns(std::span<const uint8_t> numbers, int bit_width, std::string& out) {

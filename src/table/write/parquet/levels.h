@@ -18,33 +18,43 @@ struct Levels {
   std::vector<uint8_t> definition;
 };
 
-// Finds one leaf column's entries. It keeps its buffers from call to call.
+// Finds the entries of leaf columns that have one parent. It keeps its buffers from call to call.
+// Both steps fail on a null in a required field.
 class Shredder {
  public:
-  // `route` leads from the batch to the leaf, by the index of each Arrow child on the way.
-  // Appends the levels of `count` rows from `first` on. Fails on a null in a required field.
-  Status Shred(const arrow::RecordBatch& batch, std::span<const int> route, int64_t first,
-               int64_t count, Levels& levels);
+  // Walks `count` rows from `first` on down to the parent. `route` leads there from the batch, by
+  // the index of each Arrow child on the way.
+  Status Reach(const arrow::RecordBatch& batch, std::span<const int> route, int64_t first,
+               int64_t count);
+  // Appends the levels of one of its children.
+  Status Shred(int child, Levels& levels);
 
   // The last call's leaf, and where its values stand, counted from the start of the leaf's buffers.
+  // They rise.
   const arrow::ArrayData& leaf() const { return *leaf_; }
-  std::span<const int32_t> slots() const { return slots_; }
+  std::span<const int32_t> slots() const { return leaf_slots_; }
 
  private:
-  Status Enter(const arrow::Field& field, const arrow::ArrayData& data);
+  Status Enter(const arrow::Field& field, const arrow::ArrayData& data, uint8_t* definition,
+               std::vector<int32_t>& slots, std::vector<int32_t>* entries);
   void Expand(const arrow::ArrayData& list);
-  void DropEnded();
 
-  const arrow::ArrayData* leaf_ = nullptr;
-  // For each entry: its place in the array that the walk has reached, or a negative number that
-  // holds its definition level once it has ended in a null or an empty list.
-  std::vector<int32_t> slots_;
-  std::vector<uint8_t> repetition_;
-  std::vector<int32_t> next_slots_;
-  std::vector<uint8_t> next_repetition_;
+  // Of the parent.
+  const arrow::FieldVector* fields_ = nullptr;
+  const arrow::ArrayDataVector* children_ = nullptr;
+  Levels levels_;
   uint8_t definition_level_ = 0;
   uint8_t repetition_level_ = 0;
-  bool has_ended_entries_ = false;
+  // For each entry that has not ended in a null or an empty list: its place in `levels_`, and that
+  // in the parent's children.
+  std::vector<int32_t> entries_;
+  std::vector<int32_t> slots_;
+
+  const arrow::ArrayData* leaf_ = nullptr;
+  std::vector<int32_t> leaf_slots_;
+  Levels next_levels_;
+  std::vector<int32_t> next_entries_;
+  std::vector<int32_t> next_slots_;
 };
 
 // Appends numbers of `bit_width` bits in Parquet's mix of runs and bit-packed groups.

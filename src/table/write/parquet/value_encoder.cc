@@ -53,7 +53,7 @@ class TypedEncoder final : public ValueEncoder {
         width_(FixedWidthOf(type)),
         max_dictionary_bytes_(max_dictionary_bytes),
         bloom_filter_(bloom_filter),
-        uses_dictionary_(!kIsBoolean) {}
+        uses_dictionary_(!kIsBoolean && max_dictionary_bytes > 0) {}
 
   void Add(const arrow::ArrayData& array, std::span<const int32_t> slots) override {
     if (slots.empty()) return;
@@ -70,12 +70,11 @@ class TypedEncoder final : public ValueEncoder {
     const size_t start = indices_.size();
     indices_.resize(start + values.size());
     numbers_.Find(values, IsPadded(array, slots), &indices_[start]);
+    if (is_first_page_ && AreAllButUnique()) AbandonDictionary();
   }
 
   int64_t page_bytes() const override {
-    // The first page may yet give up its dictionary, and hold those values itself.
-    return std::ssize(plain_) / (kIsBoolean ? 8 : 1) + std::ssize(indices_) * IndexBits() / 8 +
-           (is_first_page_ ? dictionary_bytes() : 0);
+    return std::ssize(plain_) / (kIsBoolean ? 8 : 1) + std::ssize(indices_) * IndexBits() / 8;
   }
   int64_t dictionary_bytes() const override { return numbers_.plain_bytes(); }
   int64_t memory_bytes() const override {
@@ -147,7 +146,7 @@ class TypedEncoder final : public ValueEncoder {
   // Whether a short string's key can be read at each of these values.
   bool IsPadded(const arrow::ArrayData& array, std::span<const int32_t> slots) const {
     if (!kIsBytes || width_ > 0 || !array.buffers[2]) return false;
-    const int64_t last_start = array.GetValues<int32_t>(1, 0)[std::ranges::max(slots)];
+    const int64_t last_start = array.GetValues<int32_t>(1, 0)[slots.back()];
     return last_start + int64_t{sizeof(ValueKey)} <= array.buffers[2]->size();
   }
 
@@ -241,6 +240,12 @@ class TypedEncoder final : public ValueEncoder {
   static bool OnlyRise(std::span<const Value> values) {
     if (!std::is_integral_v<Value> || values.size() < kFewestToJudge) return false;
     return std::ranges::adjacent_find(values, std::greater_equal()) == values.end();
+  }
+
+  // So few repeats among so many mean far more distinct values than any dictionary pays for.
+  bool AreAllButUnique() const {
+    constexpr size_t kEnough = 4096;
+    return indices_.size() >= kEnough && numbers_.values().size() * 100 > indices_.size() * 99;
   }
 
   bool DictionaryPays(bool is_last) const {

@@ -28,7 +28,8 @@ class ValueEncoder {
     int32_t size = 0;
   };
 
-  // For one column chunk. `bloom_filter` may be null, and outlives the encoder.
+  // For one column chunk. With no `max_dictionary_bytes` it tries no dictionary. `bloom_filter` may
+  // be null, and outlives the encoder.
   static std::unique_ptr<ValueEncoder> Make(const iceberg::Type& type, int64_t max_dictionary_bytes,
                                             parquet::BloomFilter* bloom_filter);
   virtual ~ValueEncoder() = default;
