@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 import jsonschema
+import pyarrow.parquet as pq
 import pytest
 from snowplow_analytics_sdk.event_transformer import transform
 from snowplow_analytics_sdk.snowplow_event_transformation_exception import (
@@ -103,6 +104,25 @@ def test_each_commit_has_one_load_time_and_new_schemas_add_columns(frazil, cart)
     groups = frazil.sql(query)
     assert [group["n"] for group in groups] == [int(s.summary["added-records"]) for s in appends]
     assert groups[-1] == {"n": 1, "x": "y"}
+
+
+def test_files_of_a_wide_table_have_only_the_entities_in_use(frazil, reader):
+    uris = [
+        publish(frazil.dir / "iglu", f"com.acme/e{n}/1-0-0", record(n="integer")) for n in range(40)
+    ]
+    load(frazil, event(0, None, [(uri, {}) for uri in uris], event_name="all"))
+    for n in (1, 2):
+        load(frazil, event(n, (uris[n], {"n": n})), flags=["--maintenance", "off"])
+    frazil.sql("CALL rewrite_data_files('n.t', options => map('min-input-files', '2'))")
+    (task,) = frazil.table("n.t").scan("event_name = 'page_view'").plan_files()
+    names = [f"unstruct_event_com_acme_e{n}_1" for n in (1, 2)]
+    assert pq.read_schema(task.file.file_path.removeprefix("file://")).names[129:] == names
+    rows = frazil.rows("n.t", reader, order_by="txn_id")
+    assert [[row[name] for name in names] for row in rows[1:]] == [
+        [{"n": 1}, None],
+        [None, {"n": 2}],
+    ]
+    assert [bool(row["contexts_com_acme_e7_1"]) for row in rows] == [True, False, False]
 
 
 class TestSamples:

@@ -9,8 +9,8 @@
 
 #include "iceberg/arrow_schema.h"
 #include "iceberg/evolution.h"
+#include "iceberg/left_out.h"
 #include "iceberg/metadata.h"
-#include "iceberg/values.h"
 #include "pipeline/keying.h"
 #include "pipeline/sink_table.h"
 
@@ -33,16 +33,6 @@ Status Stamp(arrow::ArrayData& rows, const std::string& column, WallTime time) {
   ARROW_ASSIGN_OR_RAISE(const auto stamps, arrow::MakeArrayFromScalar(stamp, rows.length));
   rows.child_data[index] = stamps->data();
   return Status::OK();
-}
-
-// Whether rows are partitioned or sorted by something in the column.
-bool ArrangesRows(const iceberg::TableMetadata& table, const iceberg::Field& column) {
-  const auto is_inside = [&](const auto& field) {
-    const auto path = iceberg::PathTo(table.schema(), field.source);
-    return !path.empty() && path.front()->id == column.id;
-  };
-  return std::ranges::any_of(table.spec().fields, is_inside) ||
-         std::ranges::any_of(table.sort_order().fields, is_inside);
 }
 
 }  // namespace
@@ -198,11 +188,10 @@ Status Target::Extend(const iceberg::Schema& wanted) {
 
 iceberg::Schema Target::FileColumns() const {
   iceberg::Schema columns = batch_.schema;
-  // Readers take a column that a file lacks for null.
   std::erase_if(columns.fields, [&](const iceberg::Field& column) {
     return layout()->dormant && FindColumn(*layout()->dormant, column.name) != nullptr &&
            FindColumn(layout()->root.children, column.name) == nullptr &&
-           iceberg::IsNull(column.initial_default) && !ArrangesRows(*table_->metadata, column);
+           MayBeLeftOut(column, table_->metadata->spec(), table_->metadata->sort_order());
   });
   for (const iceberg::Field& field : options_.unlisted_columns) {
     if (std::ranges::contains(layout()->root.children, field.name, &Column::name)) {

@@ -90,6 +90,9 @@ Result<std::vector<iceberg::DataFile>> CopyRows(const Table& table,
   const int64_t read_bytes = resources.memory_bytes / 8;
   resources.memory_bytes -= 2 * read_bytes;
   ReadOptions options{.columns = table.metadata->schema(), .delete_cache_bytes = read_bytes};
+  std::erase_if(options.columns.fields, [&](const iceberg::Field& column) {
+    return column.type.is_nested() && FindField(target->schema.fields, column.name) == nullptr;
+  });
   for (iceberg::Schema* schema : {&options.columns, &target->schema}) {
     if (FindProperty(table.metadata->properties, iceberg::kViewProperty)) {
       schema->fields.push_back(iceberg::PartialsColumn());

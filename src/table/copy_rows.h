@@ -25,7 +25,7 @@ struct CopySource {
 using RowAnnotator = std::function<Result<BatchPtr>(size_t source, const BatchPtr& rows)>;
 
 // By default the new files have the table's current columns, partitioning and order. Rows keep
-// their ids. Not on Arrow's CPU pool.
+// their ids. A nested column that `target` lacks is not read. Not on Arrow's CPU pool.
 Result<std::vector<iceberg::DataFile>> CopyRows(const Table& table,
                                                 std::span<const CopySource> sources,
                                                 WriteResources resources,

@@ -16,6 +16,7 @@
 #include "table/copy_rows.h"
 #include "table/maintain/inventory.h"
 #include "table/maintain/row_origins.h"
+#include "table/maintain/sparse_columns.h"
 #include "table/maintain/z_order.h"
 #include "table/scan/reader.h"
 #include "table/write/position_deletes.h"
@@ -71,8 +72,10 @@ class Rewrite {
     const auto annotate = [&](size_t source, const BatchPtr& rows) {
       return Annotate(rows, first_input + source, z_order);
     };
+    WriteTarget target = Target();
+    if (!z_order) ARROW_RETURN_NOT_OK(DropAbsentColumns(read_, group, target));
     ARROW_ASSIGN_OR_RAISE(const auto files,
-                          CopyRows(read_, sources, resources_, Target(), annotate));
+                          CopyRows(read_, sources, resources_, std::move(target), annotate));
     origins_.EndWriter(files);
     outputs_.append_range(files);
     return Status::OK();

@@ -100,6 +100,22 @@ auto Guarded(const std::string& path, const Call& call) -> decltype(call()) {
 
 }  // namespace
 
+Result<std::optional<std::vector<iceberg::FieldId>>> ColumnIdsOf(Storage& storage,
+                                                                 const iceberg::DataFile& file) {
+  if (!EqualsIgnoringCase(file.format, "PARQUET") || file.key_metadata) return std::nullopt;
+  return Guarded(file.path, [&]() -> Result<std::optional<std::vector<iceberg::FieldId>>> {
+    ARROW_ASSIGN_OR_RAISE(const auto input, storage.Open(file.path, file.size));
+    const std::shared_ptr<parquet::FileMetaData> footer = parquet::ReadMetaData(input);
+    const parquet::schema::GroupNode& root = *footer->schema()->group_node();
+    std::vector<iceberg::FieldId> ids;
+    for (int i = 0; i < root.field_count(); ++i) {
+      if (root.field(i)->field_id() <= 0) return std::nullopt;
+      ids.push_back(static_cast<iceberg::FieldId>(root.field(i)->field_id()));
+    }
+    return ids;
+  });
+}
+
 class FileScan::Reader {
  public:
   Reader(std::string path, int64_t batch_bytes)

@@ -39,6 +39,10 @@ struct FileRows {
   arrow::ArrayDataVector columns;
 };
 
+// Of the top level. Nothing unless it is a Parquet file that gives each an id.
+Result<std::optional<std::vector<iceberg::FieldId>>> ColumnIdsOf(Storage& storage,
+                                                                 const iceberg::DataFile& file);
+
 class FileScan {
  public:
   static Result<FileScan> Open(Storage& storage, const iceberg::DataFile& file,
