@@ -168,6 +168,16 @@ def test_processes_share_the_shards_and_wait_for_each_others_parents(frazil, kin
     assert sorted(rows) == [(-1, 0), *itertools.product(range(20), range(4))]
 
 
+def test_a_process_that_waits_for_a_parent_keeps_its_iterators(frazil, kinesis, proxy):
+    """A new one would have to cross any stretch of empty pages again."""
+    stream = kinesis.new_stream(4)
+    stream.split(1)  # Of thirds, the first has shards 0 and 4, and the second the parent of 4.
+    process = follow(frazil, stream.pipeline("SHARDS = '1/3'", url=proxy.url, columns="(id long)"))
+    process.until(lambda: len(proxy.seen("ListShards")) >= 3)
+    process.stop()
+    assert len(proxy.seen("GetShardIterator")) == 1
+
+
 def test_two_processes_that_read_the_same_shards_double_nothing(frazil, kinesis):
     stream = kinesis.new_stream(2)
     rivals = [follow(frazil, stream.pipeline()), frazil.start("run", "p.sql")]
