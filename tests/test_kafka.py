@@ -11,28 +11,11 @@ import pytest
 from support.broker import PASSWORD, USER
 from support.proxy import Proxy, answer
 from support.servers import free_port
+from support.streams import follow, ids, numbered, once
 from support.waiting import wait_until
 
 WITH_PLACE = "FORMAT JSON INCLUDE PARTITION, OFFSET"
 QUICK_REFRESH = "TOPIC METADATA REFRESH INTERVAL = '200ms'"
-
-
-def numbered(start, end):
-    return [{"id": n} for n in range(start, end)]
-
-
-def once(frazil, statements, status=0):
-    frazil.write("p.sql", statements)
-    return frazil.run("run", "p.sql", "--once", status=status)
-
-
-def follow(frazil, statements):
-    frazil.write("p.sql", statements)
-    return frazil.start("run", "p.sql")
-
-
-def ids(frazil, table="n.t"):
-    return sorted(row["id"] for row in frazil.rows(table)) if frazil.exists(table) else []
 
 
 def test_each_run_takes_what_is_new(frazil, kafka):
@@ -119,7 +102,7 @@ class TestStart:
         topic = kafka.new_topic(3)
         for partition in range(3):
             kafka.produce(topic, numbered(10 * partition, 10 * partition + 3), partition=partition)
-        refused = once(frazil, kafka.pipeline(topic, "START OFFSET = (1, 4)"), 1)
+        refused = once(frazil, kafka.pipeline(topic, "START OFFSET = (1, 4)"), status=1)
         assert "4 for partition 1" in refused.stderr and "ends at 3" in refused.stderr
         once(frazil, kafka.pipeline(topic, "START OFFSET = (1, 3)"))
         assert ids(frazil) == [1, 2, 20, 21, 22]
@@ -191,7 +174,7 @@ class TestHoles:
         once(frazil, kafka.pipeline(topic))
         kafka.produce(topic, numbered(10, 100))
         kafka.trim(topic, 50)
-        error = once(frazil, kafka.pipeline(topic), 1).stderr
+        error = once(frazil, kafka.pipeline(topic), status=1).stderr
         assert "offsets 10 to 49" in error and "ON MISSING RECORDS = 'skip'" in error
         assert ids(frazil) == list(range(10))
 
@@ -217,7 +200,7 @@ class TestRecreatedTopic:
         once(frazil, kafka.pipeline(topic))
         kafka.delete_topic(topic)
         kafka.produce(kafka.new_topic(name=topic), numbered(500, 500 + count))
-        error = once(frazil, kafka.pipeline(topic), 1).stderr
+        error = once(frazil, kafka.pipeline(topic), status=1).stderr
         assert "is a different one" in error and self.START_OVER in error
         assert ids(frazil) == list(range(500))
 

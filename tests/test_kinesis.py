@@ -13,6 +13,7 @@ from support.kinesis import Stream, aggregated, shard_id
 from support.proxy import Proxy, answer, edit_reply, lose_reply
 from support.rest import require_sigv4
 from support.servers import free_port
+from support.streams import follow, ids, numbered, once
 from support.waiting import wait_until
 
 WITH_PLACE = "FORMAT JSON INCLUDE KEY, SHARD, SEQUENCE NUMBER, SUBSEQUENCE NUMBER"
@@ -24,24 +25,6 @@ def proxy(kinesis):
     with Proxy(kinesis.url) as running:
         running.on("", require_sigv4("kinesis"))
         yield running
-
-
-def numbered(start, end):
-    return [{"id": n} for n in range(start, end)]
-
-
-def once(frazil, statements, *flags, status=0):
-    frazil.write("p.sql", statements)
-    return frazil.run("run", "p.sql", "--once", *flags, status=status)
-
-
-def follow(frazil, statements, *flags):
-    frazil.write("p.sql", statements)
-    return frazil.start("run", "p.sql", *flags)
-
-
-def ids(frazil):
-    return sorted(row["id"] for row in frazil.rows("n.t")) if frazil.exists("n.t") else []
 
 
 def positions(frazil):

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/find_by_name.h"
 #include "base/text.h"
 
 namespace frazil {
@@ -40,12 +41,7 @@ Column ToColumn(const iceberg::Field& field, Standing standing) {
 }
 
 const Column* FindColumn(std::span<const Column> columns, std::string_view name) {
-  auto found = std::ranges::find(columns, name, &Column::name);
-  if (found == columns.end()) {
-    found = std::ranges::find_if(
-        columns, [&](const Column& column) { return EqualsIgnoringCase(column.name, name); });
-  }
-  return found == columns.end() ? nullptr : &*found;
+  return FindByName(columns, name);
 }
 
 bool Accommodate(Column& column, const iceberg::Field& described) {

@@ -5,6 +5,7 @@
 #include <format>
 #include <utility>
 
+#include "base/find_by_name.h"
 #include "base/text.h"
 
 namespace frazil::iceberg {
@@ -119,12 +120,7 @@ bool IsPromotion(const Type& from, const Type& to) {
 }
 
 const Field* FindField(std::span<const Field> fields, std::string_view name) {
-  auto found = std::ranges::find(fields, name, &Field::name);
-  if (found == fields.end()) {
-    found = std::ranges::find_if(
-        fields, [&](const Field& field) { return EqualsIgnoringCase(field.name, name); });
-  }
-  return found == fields.end() ? nullptr : &*found;
+  return FindByName(fields, name);
 }
 
 std::vector<const Field*> PathTo(const Schema& schema, FieldId id) {

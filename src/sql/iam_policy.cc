@@ -1,10 +1,10 @@
 #include "sql/iam_policy.h"
 
-#include <ranges>
 #include <utility>
 
 #include <nlohmann/json.hpp>
 
+#include "base/split.h"
 #include "base/url.h"
 #include "storage/aws/credentials.h"
 #include "storage/settings.h"
@@ -27,8 +27,8 @@ std::string ArnStart(std::string_view service, const Properties& properties) {
 // A resource that is named without an account is in that of the caller.
 std::string RegionalArn(std::string_view service, const Properties& properties) {
   std::string account = FirstSetting(properties, {Concat(service, ".id")});
-  const auto role = std::ranges::to<std::vector<std::string>>(
-      std::views::split(RoleOf(service, properties), ':'));
+  const std::string role_arn = RoleOf(service, properties);
+  const auto role = Split(role_arn, ':');
   if (account.empty()) account = role.size() > 4 ? role[4] : "*";
   return Concat(ArnStart(service, properties), FindAwsRegion(properties, service).value_or("*"),
                 ':', account, ':');

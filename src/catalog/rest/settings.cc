@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/split.h"
 #include "base/url.h"
 #include "storage/aws/credentials.h"
 
@@ -54,17 +55,6 @@ constexpr std::array<ProductFacts, 9> kProducts{{
 
 const ProductFacts& FactsOf(Product product) {
   return *std::ranges::find(kProducts, product, &ProductFacts::product);
-}
-
-std::vector<std::string_view> Split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (size_t end = text.find(separator); end != std::string_view::npos;
-       end = text.find(separator)) {
-    parts.push_back(text.substr(0, end));
-    text.remove_prefix(end + 1);
-  }
-  parts.push_back(text);
-  return parts;
 }
 
 // The region in arn:PARTITION:s3tables:REGION:ACCOUNT:bucket/NAME; nothing for any other text.

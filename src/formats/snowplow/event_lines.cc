@@ -32,7 +32,7 @@ class LineSplitter final : public Splitter {
 class LineDecoder final : public Decoder {
  public:
   LineDecoder(char line_end, std::shared_ptr<const MessageFormat> format)
-      : line_end_(line_end), format_(format), messages_(MakeMessageDecoder({std::move(format)})) {}
+      : line_end_(line_end), messages_(MakeMessageDecoder({std::move(format)})) {}
 
   Result<Decoded> Decode(const Records& records, const Layout& layout) const override {
     if (!records.bytes) return messages_->Decode(records, layout);
@@ -52,7 +52,8 @@ class LineDecoder final : public Decoder {
   }
 
   Status Prepare(const Records& records) const override {
-    return format_->Prepare(LinesOf(records));
+    const std::vector<Message> lines = LinesOf(records);
+    return messages_->Prepare({.messages = lines});
   }
 
  private:
@@ -77,7 +78,6 @@ class LineDecoder final : public Decoder {
   }
 
   char line_end_;
-  std::shared_ptr<const MessageFormat> format_;
   std::shared_ptr<const Decoder> messages_;
 };
 

@@ -1,8 +1,9 @@
 #include "formats/snowplow/schema_key.h"
 
 #include <algorithm>
-#include <ranges>
 #include <vector>
+
+#include "base/split.h"
 
 namespace frazil::snowplow {
 namespace {
@@ -19,12 +20,6 @@ bool IsPart(std::string_view part) {
   const auto is_allowed = [](char c) { return IsWordCharacter(c) || c == '-' || c == '.'; };
   return part.size() <= kMaxPartBytes && std::ranges::all_of(part, is_allowed) &&
          part.find_first_not_of('.') != std::string_view::npos;
-}
-
-std::vector<std::string_view> Split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (const auto part : std::views::split(text, separator)) parts.emplace_back(part);
-  return parts;
 }
 
 std::optional<SchemaKey> ParseKey(std::string_view uri, bool allows_stars) {

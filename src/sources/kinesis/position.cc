@@ -1,8 +1,8 @@
 #include "sources/kinesis/position.h"
 
-#include <array>
-#include <ranges>
-#include <vector>
+#include <algorithm>
+
+#include "base/split.h"
 
 namespace frazil::kinesis {
 namespace {
@@ -27,7 +27,7 @@ std::string ToString(const Position& position) {
 }
 
 Result<Position> ParsePosition(std::string_view text) {
-  const auto words = std::ranges::to<std::vector<std::string>>(std::views::split(text, ' '));
+  const auto words = Split(text, ' ');
   bool is_valid = words.size() == 5 || (words.size() == 6 && words[5] == kFinished);
   const auto number = [&](std::string_view word) {
     const int64_t value = ParseInteger(word).value_or(-1);
