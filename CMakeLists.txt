@@ -27,6 +27,7 @@ find_library(EDIT_LIBRARY edit REQUIRED)
 find_library(ROARING_LIBRARY roaring REQUIRED)
 find_library(KAFKA_LIBRARY rdkafka REQUIRED)
 find_library(CRC32C_LIBRARY crc32c REQUIRED)
+find_library(PROMETHEUS_LIBRARY prometheus-cpp-core REQUIRED)
 # Arrow loads these anyway.
 find_library(RE2_LIBRARY re2 REQUIRED)
 find_library(AWS_LIBRARY aws-cpp-sdk-core REQUIRED)
@@ -46,7 +47,7 @@ target_link_libraries(frazil_core PUBLIC
   FastFloat::fast_float SQLite3::SQLite3 ZLIB::ZLIB zstd::libzstd_shared
   CURL::libcurl ${ICONV_LIBRARY} ${PQ_LIBRARY} ${YAML_LIBRARY} ${XXHASH_LIBRARY} ${ROARING_LIBRARY} ${EDIT_LIBRARY}
   ${CMAKE_DL_LIBS}
-  OpenSSL::Crypto ${AWS_LIBRARY} ${CRC32C_LIBRARY})
+  OpenSSL::SSL OpenSSL::Crypto ${AWS_LIBRARY} ${CRC32C_LIBRARY} ${PROMETHEUS_LIBRARY})
 target_link_libraries(frazil_core PUBLIC
   ${KAFKA_LIBRARY} ${RE2_LIBRARY} $<LINK_ONLY:protobuf::libprotobuf>)
 set_source_files_properties(src/base/version.cc PROPERTIES

@@ -23,6 +23,8 @@ dependencies:
   - libsqlite=3.54
   - libpq=18
   - libcurl=8
+  - libboost-headers=1.91
+  - prometheus-cpp=1.3
   - aws-sdk-cpp=1.11
   - libcrc32c=1.1
   - openssl=3

@@ -5,6 +5,9 @@
 
 #include <arrow/util/compression.h>
 
+#include "base/cause.h"
+#include "base/units.h"
+
 namespace frazil {
 namespace {
 
@@ -26,8 +29,9 @@ const uint8_t* BytesOf(std::string_view text) {
 uint8_t* WritableBytesOf(std::string& text) { return reinterpret_cast<uint8_t*>(text.data()); }
 
 Status TooLarge(int64_t max_bytes) {
-  return Error(ErrorKind::kFatal, "compressed data expands past the limit of ", max_bytes >> 20,
-               " MiB");
+  return Because(Cause::kTooLarge,
+                 Error(ErrorKind::kFatal, "compressed data expands past the limit of ",
+                       FormatSize(max_bytes)));
 }
 
 // Snappy has no streaming form, but starts with its length as a varint.

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "base/blame.h"
+#include "base/cause.h"
 
 namespace frazil {
 namespace {
@@ -18,7 +19,13 @@ struct KindDetail final : arrow::StatusDetail {
 
   ErrorKind kind;
   std::string property;
+  Cause cause = Cause::kOther;
 };
+
+std::shared_ptr<KindDetail> CopyOfDetail(const Status& status) {
+  const auto* detail = dynamic_cast<const KindDetail*>(status.detail().get());
+  return std::make_shared<KindDetail>(detail != nullptr ? *detail : KindDetail(ErrorKind::kFatal));
+}
 
 }  // namespace
 
@@ -33,7 +40,7 @@ ErrorKind KindOf(const Status& status) {
 
 Status Blame(std::string_view property, const Status& status) {
   if (status.ok() || !BlamedProperty(status).empty()) return status;
-  auto detail = std::make_shared<KindDetail>(KindOf(status));
+  auto detail = CopyOfDetail(status);
   detail->property = property;
   return status.WithDetail(std::move(detail));
 }
@@ -41,6 +48,18 @@ Status Blame(std::string_view property, const Status& status) {
 std::string BlamedProperty(const Status& status) {
   const auto* detail = dynamic_cast<const KindDetail*>(status.detail().get());
   return detail != nullptr ? detail->property : "";
+}
+
+Status Because(Cause cause, const Status& status) {
+  if (status.ok() || CauseOf(status) != Cause::kOther) return status;
+  auto detail = CopyOfDetail(status);
+  detail->cause = cause;
+  return status.WithDetail(std::move(detail));
+}
+
+Cause CauseOf(const Status& status) {
+  const auto* detail = dynamic_cast<const KindDetail*>(status.detail().get());
+  return detail != nullptr ? detail->cause : Cause::kOther;
 }
 
 void Abort(const char* invariant, std::source_location place) {

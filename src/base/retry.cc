@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/random.h"
+#include "base/trouble.h"
 
 namespace frazil {
 
@@ -44,6 +45,7 @@ Retrier::Retrier(const RetryPolicy& policy, Clock& clock) : policy_(policy), clo
 
 Status Retrier::Repeat(const std::function<Status(Duration&)>& attempt) {
   Backoff backoff(policy_, clock_);
+  Trouble trouble;
   for (int attempts = 1;; ++attempts) {
     Duration retry_after{};
     Status status = attempt(retry_after);
@@ -53,6 +55,7 @@ Status Retrier::Repeat(const std::function<Status(Duration&)>& attempt) {
     if (policy_.retries > 0 && !is_in_outage_.exchange(true)) {
       Log(LogLevel::kWarning, "trying again: " + status.message());
     }
+    if (attempts > 1) trouble.Note(status);  // One failure is a hiccup.
     if (!backoff.Wait(retry_after)) {
       if (attempts == 1) return status;
       return WithContext(status, "gave up after ", attempts, " attempts");

@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "base/cause.h"
+
 namespace frazil {
 
 Result<std::vector<Namespace>> NamespacesBelow(Catalog& catalog, const Namespace& parent) {
@@ -38,9 +40,9 @@ Status NoSuchTable(Catalog& catalog, const TableName& name) {
     others.push_back(other.name);
   }
   const std::optional<std::string> near = Nearest(name.name, others);
-  return Error(ErrorKind::kUsage, "there is no table ", ToString(name), ". ",
-               near ? Concat("Did you mean ", NamespaceOf(name), ".", *near, "?")
-                    : "SHOW TABLES lists those that there are");
+  return Refuse(Cause::kNoTable, "there is no table ", ToString(name), ". ",
+                near ? Concat("Did you mean ", NamespaceOf(name), ".", *near, "?")
+                     : "SHOW TABLES lists those that there are");
 }
 
 }  // namespace frazil

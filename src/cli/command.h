@@ -54,6 +54,7 @@ std::span<const Command> Commands();
 
 Command LoadCommand();
 Command RunCommand();
+Command ServeCommand();
 Command SqlCommand();
 Command MaintainCommand();
 Command CheckCommand();

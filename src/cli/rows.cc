@@ -1,135 +1,26 @@
 #include "cli/rows.h"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
-#include <cmath>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include <arrow/array.h>
-#include <arrow/extension_type.h>
 #include <arrow/record_batch.h>
-#include <arrow/scalar.h>
 #include <arrow/type_traits.h>
 
 #include "base/units.h"
 #include "cli/command.h"
+#include "sql/cells.h"
+#include "storage/wire.h"
 
 namespace frazil::cli {
 namespace {
 
-using arrow::Type;
+using sql::Cell;
 
 // A table's columns are as wide as these first rows need, so that the rest can stream.
 constexpr size_t kRowsForWidths = 1000;
-
-struct Cell {
-  std::string text;
-  bool is_null = false;
-  bool is_json = false;  // A number, a boolean or a nested value, which JSON takes without quotes.
-};
-
-Cell CellOf(const arrow::Array& array, int64_t row);
-
-void AppendJson(const Cell& cell, std::string& out) {
-  if (!cell.is_null && !cell.is_json) return AppendJsonString(cell.text, out);
-  out += cell.is_null ? "null" : cell.text;
-}
-
-void AppendMember(std::string_view name, const Cell& cell, std::string& object) {
-  if (!object.ends_with('{')) object += ',';
-  AppendJsonString(name, object);
-  object += ':';
-  AppendJson(cell, object);
-}
-
-template <typename Array>
-Cell NumberCell(const arrow::Array& array, int64_t row) {
-  const auto value = static_cast<const Array&>(array).Value(row);
-  std::array<char, 32> text{};
-  return {.text = {text.data(), std::to_chars(text.begin(), text.end(), value).ptr},
-          .is_json = std::isfinite(value)};
-}
-
-std::string Hex(std::string_view bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string text;
-  for (const unsigned char byte : bytes) text += {kDigits[byte >> 4], kDigits[byte & 15]};
-  return text;
-}
-
-Cell ExtensionCell(const arrow::ExtensionArray& array, int64_t row) {
-  Cell cell = CellOf(*array.storage(), row);
-  if (array.extension_type()->extension_name() != "arrow.uuid") return cell;
-  cell.text.erase(0, 2);
-  for (const size_t at : {20, 16, 12, 8}) cell.text.insert(at, "-");
-  return cell;
-}
-
-Cell StructCell(const arrow::StructArray& array, int64_t row) {
-  std::string json = "{";
-  for (int i = 0; i < array.num_fields(); ++i) {
-    AppendMember(array.type()->field(i)->name(), CellOf(*array.field(i), row), json);
-  }
-  return {.text = json + "}", .is_json = true};
-}
-
-Cell MapCell(const arrow::MapArray& array, int64_t row) {
-  std::string json = "{";
-  for (int64_t i = array.value_offset(row); i < array.value_offset(row + 1); ++i) {
-    AppendMember(CellOf(*array.keys(), i).text, CellOf(*array.items(), i), json);
-  }
-  return {.text = json + "}", .is_json = true};
-}
-
-Cell ScalarCell(const arrow::Scalar& scalar) {
-  const Type::type type = scalar.type->id();
-  if (const auto* list = dynamic_cast<const arrow::BaseListScalar*>(&scalar)) {
-    std::string json = "[";
-    for (int64_t i = 0; i < list->value->length(); ++i) {
-      AppendJson(CellOf(*list->value, i), json.append(i > 0 ? "," : ""));
-    }
-    return {.text = json + "]", .is_json = true};
-  }
-  if (const auto* bytes = dynamic_cast<const arrow::BaseBinaryScalar*>(&scalar)) {
-    const bool is_text = arrow::is_string(type) || type == Type::STRING_VIEW;
-    return {.text = is_text ? std::string(bytes->view()) : "\\x" + Hex(bytes->view())};
-  }
-  return {.text = scalar.ToString(),
-          .is_json = type == Type::BOOL || arrow::is_integer(type) || arrow::is_decimal(type)};
-}
-
-Cell CellOf(const arrow::Array& array, int64_t row) {
-  if (array.IsNull(row)) return {.is_null = true};
-  switch (array.type_id()) {
-    case Type::STRING:
-      return {.text = static_cast<const arrow::StringArray&>(array).GetString(row)};
-    case Type::INT32:
-      return NumberCell<arrow::Int32Array>(array, row);
-    case Type::INT64:
-      return NumberCell<arrow::Int64Array>(array, row);
-    case Type::FLOAT:
-      return NumberCell<arrow::FloatArray>(array, row);
-    case Type::DOUBLE:
-      return NumberCell<arrow::DoubleArray>(array, row);
-    case Type::STRUCT:
-      return StructCell(static_cast<const arrow::StructArray&>(array), row);
-    case Type::MAP:
-      return MapCell(static_cast<const arrow::MapArray&>(array), row);
-    case Type::EXTENSION:
-      return ExtensionCell(static_cast<const arrow::ExtensionArray&>(array), row);
-    case Type::DICTIONARY: {
-      const auto& encoded = static_cast<const arrow::DictionaryArray&>(array);
-      return CellOf(*encoded.dictionary(), encoded.GetValueIndex(row));
-    }
-    default: {
-      const auto scalar = array.GetScalar(row);
-      return scalar.ok() ? ScalarCell(**scalar) : Cell{.text = scalar.status().message()};
-    }
-  }
-}
 
 // Null is an empty cell, and the empty string a pair of quotes.
 std::string CsvLine(const std::vector<Cell>& cells) {
@@ -185,7 +76,7 @@ class TableText {
       if (c == '\n') {
         lines.emplace_back();
       } else {
-        lines.back() += is_control ? "\\x" + Hex({&c, 1}) : std::string(1, c);
+        lines.back() += is_control ? "\\x" + wire::Hex({&c, 1}) : std::string(1, c);
       }
     }
     return lines;
@@ -248,7 +139,7 @@ Status PrintRows(arrow::RecordBatchReader& rows, Output output) {
     const arrow::ArrayVector& columns = batch->columns();
     for (int64_t row = 0; row < batch->num_rows(); ++row) {
       std::vector<Cell> cells;
-      for (const auto& column : columns) cells.push_back(CellOf(*column, row));
+      for (const auto& column : columns) cells.push_back(sql::CellOf(*column, row));
       if (output == Output::kTable) {
         text += table.Add(std::move(cells));
       } else {

@@ -11,6 +11,7 @@
 #include "cli/arguments.h"
 #include "cli/command.h"
 #include "cli/common_flags.h"
+#include "cli/network_flags.h"
 #include "cli/rows.h"
 #include "cli/status_lines.h"
 #include "cli/summary.h"
@@ -44,9 +45,15 @@ void PutInOrder(std::vector<SinkPtr>& sinks) {
   }
 }
 
+struct PlannedJob {
+  SinkPtr sink;
+  SinkJob job;
+};
+
 // What the file leaves defined, before any of it has run.
-Result<std::vector<SinkJob>> PlanJobs(const std::vector<sql::Statement>& statements,
-                                      sql::Environment& environment, const Arguments& arguments) {
+Result<std::vector<PlannedJob>> PlanJobs(const std::vector<sql::Statement>& statements,
+                                         sql::Environment& environment,
+                                         const Arguments& arguments) {
   const sql::Objects objects = sql::DefinedBy(statements);
   ARROW_ASSIGN_OR_RAISE(std::vector<SinkPtr> sinks, sql::AllSinks(objects));
   if (sinks.empty()) {
@@ -73,14 +80,14 @@ Result<std::vector<SinkJob>> PlanJobs(const std::vector<sql::Statement>& stateme
       return Error(ErrorKind::kUsage, "--replay takes a sink's name, and there is no sink ", *name);
     ARROW_ASSIGN_OR_RAISE(SinkJob job, sql::ReplayJobOf(sinks.front(), environment, objects,
                                                         environment.memory_bytes));
-    return std::vector{std::move(job)};
+    return std::vector<PlannedJob>{{sinks.front(), std::move(job)}};
   }
   const int64_t share = environment.memory_bytes / std::ssize(sinks);
   if (share < kMinSinkMemoryBytes) {
     return Error(ErrorKind::kUsage, "--memory is too little for ", sinks.size(), " sinks. Give at ",
                  "least ", (kMinSinkMemoryBytes >> 20) * sinks.size(), "MiB");
   }
-  std::vector<SinkJob> jobs;
+  std::vector<PlannedJob> jobs;
   PutInOrder(sinks);
   for (const auto& sink : sinks) {
     ARROW_ASSIGN_OR_RAISE(SinkJob job, sql::JobOf(sink, environment, objects, share));
@@ -88,7 +95,7 @@ Result<std::vector<SinkJob>> PlanJobs(const std::vector<sql::Statement>& stateme
     for (size_t i = 0; job.once && i < jobs.size(); ++i) {
       if (Feeds(*sinks[i], *sink)) job.after.push_back(i);
     }
-    jobs.push_back(std::move(job));
+    jobs.push_back({sink, std::move(job)});
   }
   return jobs;
 }
@@ -161,6 +168,23 @@ Result<std::optional<Duration>> StatusInterval(const Arguments& arguments) {
   return interval || can_draw ? interval : kStatusInterval;
 }
 
+Result<std::optional<server::NetworkOptions>> MonitorFlags(const Arguments& arguments) {
+  if (arguments.Has("--http-port")) return ReadNetworkFlags(arguments);
+  for (const Flag& flag : NetworkFlags({}).flags) {
+    if (arguments.Has(flag.name)) return Error(ErrorKind::kUsage, flag.name, " needs --http-port");
+  }
+  return std::nullopt;
+}
+
+std::vector<server::SinkFacts> FactsOf(const std::vector<PlannedJob>& jobs,
+                                       const std::deque<SinkRunner>& runners) {
+  std::vector<server::SinkFacts> all;
+  for (size_t i = 0; i < jobs.size(); ++i) {
+    all.push_back({jobs[i].sink->name, jobs[i].sink, {}, runners[i].status(), jobs[i].job.history});
+  }
+  return all;
+}
+
 Status RunSinks(const Arguments& arguments) {
   const bool logs_json = arguments.Text("--log-format") == "json";
   if (logs_json) SetLogFormat(LogFormat::kJson);
@@ -174,9 +198,12 @@ Status RunSinks(const Arguments& arguments) {
   environment.runs_sinks = true;
   ARROW_RETURN_NOT_OK(arguments.Read("--shards", kinesis::ParseShare, environment.shards));
   sql::Session session(environment);
+  session.is_pipeline = true;
   ARROW_ASSIGN_OR_RAISE(sql::Script script, sql::ReadScript(arguments.operands().front()));
   ARROW_ASSIGN_OR_RAISE(const auto statements, session.Prepare({std::move(script)}));
-  ARROW_ASSIGN_OR_RAISE(std::vector<SinkJob> jobs, PlanJobs(statements, environment, arguments));
+  ARROW_ASSIGN_OR_RAISE(const std::vector<PlannedJob> jobs,
+                        PlanJobs(statements, environment, arguments));
+  ARROW_ASSIGN_OR_RAISE(const auto network, MonitorFlags(arguments));
 
   SetLogFilter(sql::InSqlTerms);
   const bool as_json = arguments.Has("--json");
@@ -185,17 +212,23 @@ Status RunSinks(const Arguments& arguments) {
     if (rows && !as_json) ARROW_RETURN_NOT_OK(PrintRows(*rows, Output::kTable));
   }
 
-  if (!logs_json && !jobs.front().once) SetLogFormat(LogFormat::kTimedText);
+  if (!logs_json && !jobs.front().job.once) SetLogFormat(LogFormat::kTimedText);
   const StopOnSignal stop;
   std::deque<SinkRunner> runners;
-  for (SinkJob& job : jobs) {
+  for (const auto& [sink, job] : jobs) {
     const LogScope scope(job.options.name);
     if (!job.once) Log(LogLevel::kInfo, Introduction(job));
     std::vector<const SinkRunner*> earlier;
     for (const size_t index : job.after) earlier.push_back(&runners[index]);
-    runners.emplace_back(std::move(job), clock, std::move(earlier));
+    runners.emplace_back(job, clock, std::move(earlier));
   }
   {
+    std::unique_ptr<server::Listener> monitor;
+    if (network) {
+      ARROW_ASSIGN_OR_RAISE(monitor, server::StartMonitor(
+                                         *network, [&] { return FactsOf(jobs, runners); },
+                                         [] { return !StopOnSignal::has_fired(); }));
+    }
     StatusLines lines(runners, interval, clock);
     AwaitEnd(runners, lines, clock);
   }
@@ -229,6 +262,8 @@ Command RunCommand() {
                        "How often to log a status line for each sink. Default: 30s. A terminal "
                        "shows them in place."},
                   }},
+                 NetworkFlags({{"--http-port", "PORT",
+                                "Serve /metrics, /healthz and /readyz on this port."}}),
                  CommonFlags()},
       .examples =
           {

@@ -102,17 +102,26 @@ std::vector<std::string> RefsOf(const Update& update, const TableMetadata& base)
   return base.refs | std::views::keys | std::ranges::to<std::vector>();
 }
 
+const char* StatisticsKey(bool of_partitions) {
+  return of_partitions ? "partition-statistics" : "statistics";
+}
+
+void EraseStatistics(const std::set<SnapshotId>& snapshots, const char* key,
+                     nlohmann::json& others) {
+  if (!others.contains(key) || !others[key].is_array()) return;
+  std::erase_if(others[key].get_ref<nlohmann::json::array_t&>(), [&](const nlohmann::json& file) {
+    const auto id = file.find("snapshot-id");
+    return id != file.end() && id->is_number_integer() &&
+           snapshots.contains(SnapshotId{id->get<int64_t>()});
+  });
+}
+
 Result<std::string> WithoutStatisticsOf(const std::set<SnapshotId>& snapshots,
                                         const std::string& other_json) {
   if (other_json.empty()) return other_json;
   ARROW_ASSIGN_OR_RAISE(nlohmann::json others, ParseJson(other_json));
-  for (const char* key : {"statistics", "partition-statistics"}) {
-    if (!others.contains(key) || !others[key].is_array()) continue;
-    std::erase_if(others[key].get_ref<nlohmann::json::array_t&>(), [&](const nlohmann::json& file) {
-      const auto id = file.find("snapshot-id");
-      return id != file.end() && id->is_number_integer() &&
-             snapshots.contains(SnapshotId{id->get<int64_t>()});
-    });
+  for (const bool of_partitions : {false, true}) {
+    EraseStatistics(snapshots, StatisticsKey(of_partitions), others);
   }
   return DumpJson(others);
 }
@@ -314,6 +323,32 @@ Status Updater::Do(const RemoveSnapshots& update) {
       log.rbegin(), log.rend(), [&](const auto& entry) { return ids.contains(entry.snapshot); });
   log.erase(log.begin(), last_removed.base());
   return WithoutStatisticsOf(ids, table_.other_json).Value(&table_.other_json);
+}
+
+Status Updater::Do(const RemoveSchemas& update) {
+  std::erase_if(table_.schemas,
+                [&](const Schema& schema) { return std::ranges::contains(update.ids, schema.id); });
+  return Status::OK();
+}
+
+Status Updater::Do(const RemoveSpecs& update) {
+  std::erase_if(table_.specs, [&](const PartitionSpec& spec) {
+    return std::ranges::contains(update.ids, spec.id);
+  });
+  return Status::OK();
+}
+
+Status Updater::Do(const SetStatistics& update) {
+  ARROW_ASSIGN_OR_RAISE(nlohmann::json others,
+                        ParseJson(table_.other_json.empty() ? "{}" : table_.other_json));
+  const char* const key = StatisticsKey(update.of_partitions);
+  EraseStatistics({update.snapshot}, key, others);
+  if (!others[key].is_array()) others[key] = nlohmann::json::array();
+  if (!update.json.empty()) {
+    ARROW_ASSIGN_OR_RAISE(others[key].emplace_back(), ParseJson(update.json));
+  }
+  table_.other_json = DumpJson(others);
+  return Status::OK();
 }
 
 Result<TableMetadata> Apply(const TableMetadata* base, const TableChange& change, Timestamp now) {

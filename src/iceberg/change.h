@@ -32,6 +32,10 @@ struct AddSnapshot { Snapshot snapshot; };
 struct SetRef { std::string name; SnapshotRef ref; };  // Replaces the ref's retention too.
 struct RemoveRef { std::string name; };
 struct RemoveSnapshots { std::vector<SnapshotId> ids; };  // With their statistics. No ref has one.
+// Only other engines ask for these three.
+struct RemoveSchemas { std::vector<SchemaId> ids; };
+struct RemoveSpecs { std::vector<SpecId> ids; };
+struct SetStatistics { bool of_partitions = false; SnapshotId snapshot{}; std::string json; };  // Empty: none.
 
 struct AssertCreate {};  // The table does not exist.
 struct AssertUuid { std::string uuid; };
@@ -43,10 +47,10 @@ struct AssertDefaultSpec { SpecId id{}; };
 struct AssertDefaultSortOrder { SortOrderId id{}; };
 // clang-format on
 
-using Update =
-    std::variant<AssignUuid, UpgradeFormatVersion, SetLocation, SetProperties, RemoveProperties,
-                 AddSchema, SetCurrentSchema, AddSpec, SetDefaultSpec, AddSortOrder,
-                 SetDefaultSortOrder, AddSnapshot, SetRef, RemoveRef, RemoveSnapshots>;
+using Update = std::variant<AssignUuid, UpgradeFormatVersion, SetLocation, SetProperties,
+                            RemoveProperties, AddSchema, SetCurrentSchema, AddSpec, SetDefaultSpec,
+                            AddSortOrder, SetDefaultSortOrder, AddSnapshot, SetRef, RemoveRef,
+                            RemoveSnapshots, RemoveSchemas, RemoveSpecs, SetStatistics>;
 
 using Requirement =
     std::variant<AssertCreate, AssertUuid, AssertRef, AssertLastColumnId, AssertCurrentSchema,
@@ -91,6 +95,9 @@ class Updater {
   Status Do(const SetRef& update);
   Status Do(const RemoveRef& update);
   Status Do(const RemoveSnapshots& update);
+  Status Do(const RemoveSchemas& update);
+  Status Do(const RemoveSpecs& update);
+  Status Do(const SetStatistics& update);
 
   TableMetadata table_;
   std::optional<SchemaId> added_schema_;

@@ -17,5 +17,7 @@ nlohmann::json ToJson(const TableChange& change);  // The body of a REST commit.
 
 Result<Schema> SchemaFromJson(const nlohmann::json& json);
 Result<TableMetadata> MetadataFromJson(const nlohmann::json& json);
+Result<TableChange> ChangeFromJson(const nlohmann::json& json);  // The body of a REST commit.
+Result<TableDefinition> DefinitionFromJson(const nlohmann::json& json);  // Of a REST creation.
 
 }  // namespace frazil::iceberg

@@ -93,6 +93,8 @@ void Decode(const Json& json, Snapshot& snapshot);
 void Decode(const Json& json, SnapshotLogEntry& entry);
 void Decode(const Json& json, MetadataLogEntry& entry);
 void Decode(const Json& json, decltype(TableMetadata::refs)& refs);
+void Decode(const Json& json, Update& update);
+void Decode(const Json& json, Requirement& requirement);
 
 template <typename T>
 void Decode(const Json& json, std::vector<T>& values) {
@@ -134,11 +136,14 @@ class Members {
     if (!Optional(key, value)) throw Malformed(Concat(key, " is missing"));
   }
 
-  std::string Text(std::string_view key) {
-    std::string text;
-    Required(key, text);
-    return text;
+  template <typename T>
+  T Get(std::string_view key) {
+    T value{};
+    Required(key, value);
+    return value;
   }
+
+  std::string Text(std::string_view key) { return Get<std::string>(key); }
 
   std::string Rest() const {
     Json rest;
@@ -241,7 +246,7 @@ void NumberByPosition(std::vector<PartitionField>& fields) {
 
 void Decode(const Json& json, PartitionSpec& spec) {
   Members members(json);
-  members.Required("spec-id", spec.id);
+  members.Optional("spec-id", spec.id);  // A request for a new table may have none.
   members.Required("fields", spec.fields);
   NumberByPosition(spec.fields);
   spec.other_json = members.Rest();
@@ -258,7 +263,7 @@ void Decode(const Json& json, SortField& field) {
 
 void Decode(const Json& json, SortOrder& order) {
   Members members(json);
-  members.Required("order-id", order.id);
+  members.Optional("order-id", order.id);
   members.Required("fields", order.fields);
   order.other_json = members.Rest();
 }
@@ -280,17 +285,22 @@ void Decode(const Json& json, Snapshot& snapshot) {
   snapshot.other_json = members.Rest();
 }
 
+SnapshotRef DecodeRef(Members& members) {
+  SnapshotRef ref;
+  members.Required("snapshot-id", ref.snapshot);
+  ref.is_tag = EqualsIgnoringCase(members.Text("type"), "tag");
+  members.Optional("max-ref-age-ms", ref.max_ref_age_ms);
+  members.Optional("max-snapshot-age-ms", ref.max_snapshot_age_ms);
+  members.Optional("min-snapshots-to-keep", ref.min_snapshots_to_keep);
+  ref.other_json = members.Rest();
+  return ref;
+}
+
 void Decode(const Json& json, decltype(TableMetadata::refs)& refs) {
   Expect(json.is_object(), "an object");
   for (const auto& [name, value] : json.get_ref<const Json::object_t&>()) {
     Members members(value);
-    SnapshotRef& ref = refs[name];
-    members.Required("snapshot-id", ref.snapshot);
-    ref.is_tag = EqualsIgnoringCase(members.Text("type"), "tag");
-    members.Optional("max-ref-age-ms", ref.max_ref_age_ms);
-    members.Optional("max-snapshot-age-ms", ref.max_snapshot_age_ms);
-    members.Optional("min-snapshots-to-keep", ref.min_snapshots_to_keep);
-    ref.other_json = members.Rest();
+    refs[name] = DecodeRef(members);
   }
 }
 
@@ -376,6 +386,106 @@ void Decode(const Json& json, TableMetadata& table) {
   table.other_json = members.Rest();
 }
 
+template <typename Id>
+std::optional<Id> IdOrLastAdded(Members& members, std::string_view key) {
+  const Id id = members.Get<Id>(key);
+  return id == Id{-1} ? std::nullopt : std::optional(id);
+}
+
+// `action` is "set-" or "remove-", and then the name of the list.
+SetStatistics DecodeStatistics(Members& members, const std::string& action) {
+  const bool of_partitions = action.contains("partition");
+  if (action.starts_with("remove")) return {of_partitions, members.Get<SnapshotId>("snapshot-id")};
+  const Json* const file = members.Take(of_partitions ? "partition-statistics" : "statistics");
+  Expect(file != nullptr, "a file of statistics");
+  return {of_partitions, Members(*file).Get<SnapshotId>("snapshot-id"), DumpJson(*file)};
+}
+
+Update DecodeUpdate(Members& m) {
+  const std::string action = m.Text("action");
+  if (action == "assign-uuid") return AssignUuid{m.Text("uuid")};
+  if (action == "upgrade-format-version") return UpgradeFormatVersion{m.Get<int>("format-version")};
+  if (action == "set-location") return SetLocation{m.Text("location")};
+  if (action == "set-properties") return SetProperties{m.Get<Properties>("updates")};
+  if (action == "remove-properties") {
+    return RemoveProperties{m.Get<std::vector<std::string>>("removals")};
+  }
+  if (action == "add-schema") {
+    AddSchema update{m.Get<Schema>("schema")};
+    m.Optional("last-column-id", update.last_column_id);
+    return update;
+  }
+  if (action == "set-current-schema")
+    return SetCurrentSchema{IdOrLastAdded<SchemaId>(m, "schema-id")};
+  if (action == "remove-schemas") return RemoveSchemas{m.Get<std::vector<SchemaId>>("schema-ids")};
+  if (action == "add-spec") return AddSpec{m.Get<PartitionSpec>("spec")};
+  if (action == "set-default-spec") return SetDefaultSpec{IdOrLastAdded<SpecId>(m, "spec-id")};
+  if (action == "remove-partition-specs")
+    return RemoveSpecs{m.Get<std::vector<SpecId>>("spec-ids")};
+  if (action == "add-sort-order") return AddSortOrder{m.Get<SortOrder>("sort-order")};
+  if (action == "set-default-sort-order") {
+    return SetDefaultSortOrder{IdOrLastAdded<SortOrderId>(m, "sort-order-id")};
+  }
+  if (action == "add-snapshot") return AddSnapshot{m.Get<Snapshot>("snapshot")};
+  if (action == "remove-snapshots") {
+    return RemoveSnapshots{m.Get<std::vector<SnapshotId>>("snapshot-ids")};
+  }
+  if (action == "set-snapshot-ref") return SetRef{m.Text("ref-name"), DecodeRef(m)};
+  if (action == "remove-snapshot-ref") return RemoveRef{m.Text("ref-name")};
+  for (const std::string list : {"statistics", "partition-statistics"}) {
+    if (action == "set-" + list || action == "remove-" + list) return DecodeStatistics(m, action);
+  }
+  throw Malformed(Concat("Frazil does not know the action ", Quoted(action)));
+}
+
+Requirement DecodeRequirement(Members& m) {
+  const std::string type = m.Text("type");
+  if (type == "assert-create") return AssertCreate{};
+  if (type == "assert-table-uuid") return AssertUuid{m.Text("uuid")};
+  if (type == "assert-ref-snapshot-id") {
+    AssertRef wanted{m.Text("ref")};
+    m.Optional("snapshot-id", wanted.snapshot);
+    return wanted;
+  }
+  if (type == "assert-last-assigned-field-id") {
+    return AssertLastColumnId{m.Get<FieldId>("last-assigned-field-id")};
+  }
+  if (type == "assert-current-schema-id")
+    return AssertCurrentSchema{m.Get<SchemaId>("current-schema-id")};
+  if (type == "assert-last-assigned-partition-id") {
+    return AssertLastPartitionId{m.Get<FieldId>("last-assigned-partition-id")};
+  }
+  if (type == "assert-default-spec-id") return AssertDefaultSpec{m.Get<SpecId>("default-spec-id")};
+  if (type == "assert-default-sort-order-id") {
+    return AssertDefaultSortOrder{m.Get<SortOrderId>("default-sort-order-id")};
+  }
+  throw Malformed(Concat("Frazil does not know the requirement ", Quoted(type)));
+}
+
+void Decode(const Json& json, Update& update) {
+  Members members(json);
+  update = DecodeUpdate(members);
+}
+
+void Decode(const Json& json, Requirement& requirement) {
+  Members members(json);
+  requirement = DecodeRequirement(members);
+}
+
+void Decode(const Json& json, TableChange& change) {
+  Members members(json);
+  members.Required("requirements", change.requirements);
+  members.Required("updates", change.updates);
+}
+
+void Decode(const Json& json, TableDefinition& definition) {
+  Members members(json);
+  members.Required("schema", definition.schema);
+  members.Optional("partition-spec", definition.spec);
+  members.Optional("write-order", definition.sort_order);
+  members.Optional("properties", definition.properties);
+}
+
 template <typename T>
 Result<T> DecodeOrFail(const Json& json, std::string_view what) {
   try {
@@ -390,6 +500,14 @@ Result<T> DecodeOrFail(const Json& json, std::string_view what) {
 }  // namespace
 
 Result<Schema> SchemaFromJson(const Json& json) { return DecodeOrFail<Schema>(json, "schema"); }
+
+Result<TableChange> ChangeFromJson(const Json& json) {
+  return DecodeOrFail<TableChange>(json, "commit");
+}
+
+Result<TableDefinition> DefinitionFromJson(const Json& json) {
+  return DecodeOrFail<TableDefinition>(json, "table's definition");
+}
 
 Result<TableMetadata> MetadataFromJson(const Json& json) {
   ARROW_ASSIGN_OR_RAISE(auto metadata, DecodeOrFail<TableMetadata>(json, "table's metadata"));

@@ -194,10 +194,28 @@ Json Encode(const SetRef& update) {
 Json Encode(const RemoveRef& update) {
   return Action("remove-snapshot-ref", "ref-name", update.name);
 }
+
+template <typename Id>
+Json Numbers(const std::vector<Id>& ids) {
+  Json numbers = Json::array();
+  for (const Id id : ids) numbers.push_back(std::to_underlying(id));
+  return numbers;
+}
+
 Json Encode(const RemoveSnapshots& update) {
-  Json ids = Json::array();
-  for (const SnapshotId id : update.ids) ids.push_back(std::to_underlying(id));
-  return Action("remove-snapshots", "snapshot-ids", std::move(ids));
+  return Action("remove-snapshots", "snapshot-ids", Numbers(update.ids));
+}
+Json Encode(const RemoveSchemas& update) {
+  return Action("remove-schemas", "schema-ids", Numbers(update.ids));
+}
+Json Encode(const RemoveSpecs& update) {
+  return Action("remove-partition-specs", "spec-ids", Numbers(update.ids));
+}
+Json Encode(const SetStatistics& update) {
+  const std::string what = update.of_partitions ? "partition-statistics" : "statistics";
+  if (update.json.empty())
+    return Action(("remove-" + what).c_str(), "snapshot-id", update.snapshot);
+  return Action(("set-" + what).c_str(), what.c_str(), ObjectWith(update.json));
 }
 
 Json Assertion(const char* type, const char* key = nullptr, Json value = {}) {

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/log_context.h"
+#include "base/trouble.h"
 
 namespace frazil {
 namespace {
@@ -15,7 +16,9 @@ namespace {
 constexpr int64_t kMaxChunkBytes = int64_t{2} << 20;
 constexpr int64_t kMinChunkBytes = int64_t{64} << 10;
 constexpr int64_t kMemoryPerInputByte = 4;
-constexpr Duration kIdleWait = std::chrono::milliseconds(50);
+// The wait for a chunk grows with the time since the last, so that an idle sink seldom wakes.
+constexpr Duration kMinIdleWait = std::chrono::milliseconds(50);
+constexpr Duration kMaxIdleWait = std::chrono::seconds(1);
 constexpr Duration kPrepareWait = std::chrono::milliseconds(500);
 
 // Enough that no core idles while the writer has the oldest chunk.
@@ -52,17 +55,20 @@ DecodeQueue::~DecodeQueue() {
 void DecodeQueue::ReadAll() {
   int64_t bytes_read = 0;
   bool was_idle = false;
+  Duration last_chunk = SystemClock().Elapsed();
   Status status;
   while (status.ok() && !source_.at_end() && AwaitRoom()) {
     if (plan_.stop != nullptr && *plan_.stop && (was_idle || bytes_read >= plan_.least_bytes))
       break;
-    Result<std::optional<Chunk>> chunk = ReadPrepared();
+    Result<std::optional<Chunk>> chunk = ReadPrepared(
+        std::clamp((SystemClock().Elapsed() - last_chunk) / 10, kMinIdleWait, kMaxIdleWait));
     status = chunk.status();
     was_idle = !chunk.ok() || !*chunk;
 
     const std::scoped_lock lock(mutex_);
     source_status_ = source_.status();
     if (was_idle || is_closing_) continue;
+    last_chunk = SystemClock().Elapsed();
     bytes_read += (*chunk)->input_bytes;
     Submit(jobs_.emplace_back(std::make_shared<Job>(DecodedChunk{.chunk = **std::move(chunk)})));
   }
@@ -72,14 +78,16 @@ void DecodeQueue::ReadAll() {
 }
 
 // A stop gives up the wait. The chunk is then left unread, like all after it.
-Result<std::optional<Chunk>> DecodeQueue::ReadPrepared() {
-  ARROW_ASSIGN_OR_RAISE(std::optional<Chunk> chunk, source_.Read(chunk_bytes_, kIdleWait));
+Result<std::optional<Chunk>> DecodeQueue::ReadPrepared(Duration wait) {
+  ARROW_ASSIGN_OR_RAISE(std::optional<Chunk> chunk, source_.Read(chunk_bytes_, wait));
   if (!chunk || !chunk->decoder) return chunk;
+  Trouble trouble;
   for (bool is_first = true;; is_first = false) {
     const Status prepared = chunk->decoder->Prepare(chunk->records);
     if (prepared.ok()) return chunk;
     if (KindOf(prepared) != ErrorKind::kRetryable) return prepared;
     if (is_first) Log(LogLevel::kWarning, prepared.message() + "; records wait until it answers");
+    trouble.Note(prepared);
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, kPrepareWait, [&] { return is_closing_; });
     if (is_closing_ || (plan_.stop != nullptr && *plan_.stop)) return prepared;

@@ -55,7 +55,7 @@ class DecodeQueue {
   struct Job;
 
   void ReadAll();
-  Result<std::optional<Chunk>> ReadPrepared();
+  Result<std::optional<Chunk>> ReadPrepared(Duration wait);
   bool AwaitRoom();
   void Submit(const std::shared_ptr<Job>& job);
   void Decode(const std::shared_ptr<Job>& job);

@@ -39,7 +39,8 @@ class EditSource final : public Source {
   Result<std::optional<Chunk>> Read(int64_t max_bytes, Duration wait) override {
     if (!planned_ && !awaited_ && clock_.Elapsed() >= next_look_) ARROW_RETURN_NOT_OK(Plan());
     if (planned_) return NextChunk(max_bytes);
-    if (!has_ended_) clock_.Sleep(wait);
+    const Duration left = next_look_ - clock_.Elapsed();
+    if (!has_ended_) clock_.Sleep(left > Duration{} ? std::min(wait, left) : wait);
     return std::nullopt;
   }
 

@@ -16,6 +16,7 @@ using namespace std::chrono_literals;
 
 constexpr int kCommitsForARound = 4;
 constexpr Duration kTick = 500ms;
+constexpr Duration kQuietTick = 10s;  // While no table has new files.
 // A table that gets no commits still has files to delete when their time is up.
 constexpr Duration kQuietRound = 10min;
 constexpr Duration kPauseAfterFailure = 1min;
@@ -32,13 +33,15 @@ constexpr int64_t kLastRoundPerByteWritten = 8;
 }  // namespace
 
 Keeper::Keeper(Catalog& catalog, Clock& clock, Committer& committer,
-               const std::atomic<bool>& is_stopping, int64_t memory_bytes, Duration commit_interval)
+               const std::atomic<bool>& is_stopping, int64_t memory_bytes, Duration commit_interval,
+               std::function<void(UpkeepRun)> on_round)
     : catalog_(catalog),
       clock_(clock),
       committer_(committer),
       is_stopping_(is_stopping),
       memory_bytes_(memory_bytes),
       lull_(2 * commit_interval + kTick),
+      on_round_(std::move(on_round)),
       thread_([work = InLogScope([this] { Work(); })]() mutable { work(); }) {}
 
 Keeper::~Keeper() {
@@ -62,7 +65,8 @@ void Keeper::NoteCommit(const TableName& name, const std::string& branch) {
   Kept& kept = tables_.try_emplace(name, Kept{.branch = branch, .last_round = clock_.Elapsed()})
                    .first->second;
   kept.last_commit = clock_.Elapsed();
-  if (++kept.commits >= kCommitsForARound) news_.notify_one();
+  ++kept.commits;
+  news_.notify_one();
 }
 
 void Keeper::Finish(int64_t bytes_written) {
@@ -93,7 +97,11 @@ void Keeper::Work() {
     }
     return best;
   };
+  const auto has_news = [&] {
+    return std::ranges::any_of(tables_, [](const auto& table) { return table.second.commits > 0; });
+  };
   while (!stop.stop_requested() && !is_stopping_) {
+    news_.wait_for(lock, stop, kQuietTick, has_news);
     if (!news_.wait_for(lock, stop, kTick, [&] { return longest_due() != tables_.end(); }))
       continue;
     auto& [name, kept] = *longest_due();
@@ -128,6 +136,7 @@ void Keeper::RunOn(const TableName& name, const RoundOptions& options) {
   std::unique_lock lock(mutex_);
   Kept& kept = tables_.at(name);
   lock.unlock();
+  const WallTime start = clock_.Now();
   Result<std::optional<Workplace>> place = WorkplaceOf(name, kept.branch);
   RoundReport report{.failure = place.status()};
   if (place.ok() && *place) report = RunRound(**place, lease_, options);
@@ -135,6 +144,18 @@ void Keeper::RunOn(const TableName& name, const RoundOptions& options) {
   const std::string done = Describe(report);
   if (!done.empty() && (stop_.stop_requested() || report.orphans > 0)) {
     Log(LogLevel::kInfo, Concat("table ", ToString(name), ": ", done));
+  }
+  const std::string error = report.failure.IsCancelled() ? "" : report.failure.message();
+  if (on_round_ && !(done.empty() && error.empty())) {
+    on_round_({.time = start,
+               .duration = clock_.Now() - start,
+               .table = name,
+               .summary = done,
+               .files_compacted = report.data.rewritten_files,
+               .files_written = report.data.added_files,
+               .snapshots_expired = report.expired_snapshots,
+               .files_deleted = report.deleted_files + report.orphans,
+               .error = error});
   }
 
   lock.lock();

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string>
@@ -12,6 +13,7 @@
 #include "base/clock.h"
 #include "catalog/catalog.h"
 #include "pipeline/committer.h"
+#include "pipeline/history.h"
 #include "table/maintain/lease.h"
 
 namespace frazil {
@@ -23,7 +25,7 @@ class Keeper {
  public:
   // All references outlive it. Upkeep ends once `is_stopping` is set.
   Keeper(Catalog& catalog, Clock& clock, Committer& committer, const std::atomic<bool>& is_stopping,
-         int64_t memory_bytes, Duration commit_interval);
+         int64_t memory_bytes, Duration commit_interval, std::function<void(UpkeepRun)> on_round);
   ~Keeper();
 
   // Says that the sink has committed to a branch of a table.
@@ -56,6 +58,7 @@ class Keeper {
   const std::atomic<bool>& is_stopping_;
   const int64_t memory_bytes_;
   const Duration lull_;  // With no commit for so long, the next may be far off.
+  const std::function<void(UpkeepRun)> on_round_;  // May be empty.
   const Lease lease_;
   std::atomic<bool> is_abandoned_ = false;
 

@@ -6,6 +6,7 @@
 
 #include "base/log_context.h"
 #include "base/random.h"
+#include "base/trouble.h"
 #include "base/units.h"
 
 namespace frazil {
@@ -13,7 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kTick = 100ms;  // How soon a waiting sink notices a stop.
+constexpr Duration kTick = 100ms;   // How soon a waiting sink notices a stop,
+constexpr Duration kLongTick = 1s;  // and one that has long to wait.
 constexpr Duration kMinWait = 500ms;
 constexpr Duration kMaxWait = 30s;
 // Something waits for a single run, and should hear of an outage in the end.
@@ -33,10 +35,12 @@ Duration WaitAfter(int failures) {
 
 void Add(const SinkReport& report, SinkStatus& status) {
   status.records_read = status.committed.records + report.read.records;
+  status.bytes_read = status.committed.input_bytes + report.read.input_bytes;
   status.committed += report.committed;
   status.snapshots += report.snapshots;
   for (const auto& [name, tally] : report.tables) status.tables[name] += tally;
   if (report.last_commit) status.last_commit = report.last_commit;
+  if (report.progress_holder) status.progress_holder = report.progress_holder;
   status.source = report.source;
   status.lag_bytes = report.source.total_bytes.transform(
       [&](int64_t total) { return std::max<int64_t>(total - report.read.input_bytes, 0); });
@@ -46,16 +50,20 @@ void Add(const SinkReport& report, SinkStatus& status) {
 
 std::string_view ToString(SinkState state) {
   constexpr std::array kNames = {"starting", "running", "scheduled", "stalled",
-                                 "failed",   "stopped", "finished"};
+                                 "failed",   "stopped", "finished",  "paused"};
   return kNames[std::to_underlying(state)];
 }
 
-SinkRunner::SinkRunner(SinkJob job, Clock& clock, std::vector<const SinkRunner*> earlier)
+SinkRunner::SinkRunner(SinkJob job, Clock& clock, std::vector<const SinkRunner*> earlier,
+                       SinkStatus so_far)
     : job_(std::move(job)),
       clock_(clock),
       earlier_(std::move(earlier)),
       start_(clock.Elapsed()),
-      thread_([this] { Run(); }) {}
+      status_(std::move(so_far)) {
+  Enter(SinkState::kStarting);
+  thread_ = std::thread([this] { Run(); });
+}
 
 SinkRunner::~SinkRunner() {
   RequestStop();
@@ -70,7 +78,7 @@ void SinkRunner::RequestStop() {
 
 SinkState SinkRunner::state() const {
   const std::scoped_lock lock(mutex_);
-  return status_.state;
+  return is_troubled() ? SinkState::kStalled : status_.state;
 }
 
 SinkStatus SinkRunner::status() const {
@@ -78,11 +86,23 @@ SinkStatus SinkRunner::status() const {
   SinkStatus status = status_;
   if (status.state < SinkState::kFailed) status.duration = clock_.Elapsed() - start_;
   if (sink_ != nullptr) Add(sink_->report(), status);
+  if (is_troubled()) {
+    status.state = SinkState::kStalled;
+    status.error = trouble_;
+  }
   return status;
 }
 
 void SinkRunner::Run() {
-  const LogScope scope(job_.options.name);
+  {
+    const LogScope scope(job_.options.name);
+    const TroubleWatch watch(job_.options.name, std::bind_front(&SinkRunner::NoteTrouble, this));
+    RunJob();
+  }
+  has_ended_ = true;
+}
+
+void SinkRunner::RunJob() {
   for (const SinkRunner* other : earlier_) {
     const auto time_left = [&] {
       return other->state() < SinkState::kFailed ? kTick / 10 : Duration{};
@@ -130,21 +150,26 @@ void SinkRunner::RunOnSchedule() {
 Status SinkRunner::RunThroughOutages() {
   for (int failures = 1;; ++failures) {
     const int64_t snapshots_before = status().snapshots;
-    Status outcome = Attempt();
-    if (!outcome.ok() && job_.reword) outcome = outcome.WithMessage(job_.reword(outcome.message()));
-    if (outcome.ok() || !MayPass(outcome) || is_stopping_) return outcome;
+    Status outcome = Reworded(Attempt());
+    // A scheduled sink tries again with its next run.
+    const bool tries_again = MayPass(outcome) || (job_.outlasts_failures && !job_.schedule);
+    if (outcome.ok() || !tries_again || is_stopping_) return outcome;
     if (status().snapshots > snapshots_before) failures = 1;
     if (job_.once && failures == kMaxAttemptsOfOnce) return outcome;
 
     const Duration wait = WaitAfter(failures);
-    Enter(SinkState::kStalled, outcome);
-    Log(LogLevel::kWarning,
+    Enter(MayPass(outcome) ? SinkState::kStalled : SinkState::kFailed, outcome);
+    Log(MayPass(outcome) ? LogLevel::kWarning : LogLevel::kError,
         Concat("starting again in ", FormatDuration(wait), ": ", outcome.message()));
     const Duration end = clock_.Elapsed() + wait;
     if (!SleepUntil([&] { return end - clock_.Elapsed(); })) return outcome;
     const std::scoped_lock lock(mutex_);
     ++status_.restarts;
   }
+}
+
+Status SinkRunner::Reworded(const Status& status) const {
+  return status.ok() || !job_.reword ? status : status.WithMessage(job_.reword(status.message()));
 }
 
 // A command that someone waits for takes a server that has never answered for a wrong address. A
@@ -162,26 +187,31 @@ Status SinkRunner::Attempt() {
   const bool to_end = job_.once || job_.schedule || job_.options.replace;
   ARROW_RETURN_NOT_OK(Connect());
   ARROW_ASSIGN_OR_RAISE(const std::unique_ptr<Source> source, job_.open_source(to_end));
-  Sink sink(*catalog_, clock_, *source, job_.options);
+  SinkOptions options = job_.options;
+  options.on_upkeep = [this](UpkeepRun run) {
+    if (job_.reword) run.error = job_.reword(run.error);
+    job_.history->Add(std::move(run));
+  };
+  Sink sink(*catalog_, clock_, *source, std::move(options));
   {
     const std::scoped_lock lock(mutex_);
     sink_ = &sink;
     if (is_stopping_) sink.RequestStop();
   }
-  Enter(SinkState::kRunning);
-  const Status outcome = sink.Run();
+  const Status outcome = sink.Run([this] { Enter(SinkState::kRunning); });
 
   const std::scoped_lock lock(mutex_);
   sink_ = nullptr;
   Add(sink.report(), status_);
   status_.records_read = status_.committed.records;
+  status_.bytes_read = status_.committed.input_bytes;
   return outcome;
 }
 
 // False if a stop came first.
 bool SinkRunner::SleepUntil(const std::function<Duration()>& time_left) {
   for (Duration left = time_left(); left > Duration{} && !is_stopping_; left = time_left()) {
-    clock_.Sleep(std::min(left, kTick));
+    clock_.Sleep(std::min(left, left > kMaxWait ? kLongTick : kTick));
   }
   return !is_stopping_;
 }
@@ -192,6 +222,26 @@ void SinkRunner::Enter(SinkState state, Status error, std::optional<WallTime> ne
   status_.duration = clock_.Elapsed() - start_;
   status_.error = std::move(error);
   status_.next_run = next_run;
+  NoteChange();
+}
+
+void SinkRunner::NoteTrouble(const Status& trouble) {
+  const std::scoped_lock lock(mutex_);
+  trouble_ = Reworded(trouble);
+  NoteChange();
+}
+
+// The caller of these two holds the lock.
+bool SinkRunner::is_troubled() const {
+  return !trouble_.ok() && status_.state < SinkState::kFailed;
+}
+
+void SinkRunner::NoteChange() {
+  const int64_t rows = sink_ == nullptr ? 0 : sink_->report().committed.rows;
+  job_.history->Add({.time = clock_.Now(),
+                     .state = is_troubled() ? SinkState::kStalled : status_.state,
+                     .error = (is_troubled() ? trouble_ : status_.error).message(),
+                     .rows = status_.committed.rows + rows});
 }
 
 }  // namespace frazil

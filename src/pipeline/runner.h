@@ -17,6 +17,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "catalog/catalog.h"
+#include "pipeline/history.h"
 #include "pipeline/schedule.h"
 #include "pipeline/sink.h"
 #include "sources/source.h"
@@ -29,22 +30,15 @@ struct SinkJob {
   // Run at once to the end of what the source holds, whatever the schedule says.
   bool once = false;
   std::vector<size_t> after;  // Earlier jobs of the same run, whose tables it reads.
+  // Try again after any failure, with ever longer pauses, since someone may mend its cause.
+  bool outlasts_failures = false;
+  std::shared_ptr<SinkHistory> history = std::make_shared<SinkHistory>();
 
   // Called for each attempt. With `to_end`, the source ends after what it holds now.
   std::function<Result<std::shared_ptr<Catalog>>()> open_catalog;
   std::function<Result<std::unique_ptr<Source>>(bool to_end)> open_source;
   // Puts an error in its reader's terms. May be empty.
   std::function<std::string(std::string)> reword;
-};
-
-enum class SinkState : uint8_t {
-  kStarting,
-  kRunning,
-  kScheduled,  // Waiting for its next run.
-  kStalled,    // Waiting to try again.
-  kFailed,     // This one and those below are ends.
-  kStopped,
-  kFinished,  // Its input has ended.
 };
 
 std::string_view ToString(SinkState state);
@@ -58,19 +52,23 @@ struct SinkStatus {
   Duration duration{};  // From its start to its end, or to now.
 
   int64_t records_read = 0;  // Committed or not. It falls back when some have to be read again.
+  int64_t bytes_read = 0;    // Likewise.
   SinkCounts committed;
   int64_t snapshots = 0;
   std::map<TableName, TableTally> tables;
   std::optional<WallTime> last_commit;
   SourceStatus source;
   std::optional<int64_t> lag_bytes;  // Of an input whose size is known.
+  std::shared_ptr<const iceberg::TableMetadata> progress_holder;  // As in SinkReport.
 };
 
 // Any thread may call it. It logs each error itself.
 class SinkRunner {
  public:
-  // Starts as soon as the `earlier` ones have ended. They, and `clock`, outlive its thread.
-  SinkRunner(SinkJob job, Clock& clock, std::vector<const SinkRunner*> earlier = {});
+  // Starts as soon as the `earlier` ones have ended. They, and `clock`, outlive its thread. It
+  // counts on from `so_far`.
+  SinkRunner(SinkJob job, Clock& clock, std::vector<const SinkRunner*> earlier = {},
+             SinkStatus so_far = {});
   SinkRunner(const SinkRunner&) = delete;
   SinkRunner& operator=(const SinkRunner&) = delete;
   ~SinkRunner();  // Stops, and waits.
@@ -81,27 +79,35 @@ class SinkRunner {
   const SinkJob& job() const { return job_; }
   SinkState state() const;
   SinkStatus status() const;
+  bool has_ended() const { return has_ended_; }
 
  private:
   void Run();
+  void RunJob();
   void RunOnSchedule();
   Status RunThroughOutages();
+  Status Reworded(const Status& status) const;
   Status Connect();
   Status Attempt();
   bool SleepUntil(const std::function<Duration()>& time_left);
   void Enter(SinkState state, Status error = {}, std::optional<WallTime> next_run = {});
+  void NoteTrouble(const Status& trouble);
+  bool is_troubled() const;
+  void NoteChange();
 
   const SinkJob job_;
   Clock& clock_;
   const std::vector<const SinkRunner*> earlier_;
   const Duration start_;
   std::atomic<bool> is_stopping_ = false;
+  std::atomic<bool> has_ended_ = false;
   // Kept between attempts, so that whoever opens it can give the same one, with its login.
   std::shared_ptr<Catalog> catalog_;
 
   mutable std::mutex mutex_;
   SinkStatus status_;     // Without the attempt that is under way.
-  Sink* sink_ = nullptr;  // That attempt.
+  Sink* sink_ = nullptr;  // That attempt,
+  Status trouble_;        // and what it is waiting out.
   std::thread thread_;
 };
 

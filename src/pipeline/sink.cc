@@ -17,8 +17,9 @@
 namespace frazil {
 namespace {
 
-// How soon an idle sink notices that a commit is due or has ended.
+// How soon a sink that gets no records notices that a commit is due or has ended.
 constexpr Duration kTick = std::chrono::milliseconds(20);
+constexpr Duration kLongTick = std::chrono::seconds(1);  // While neither is near.
 // The longest that a sink which is behind puts off a commit, to fill its files.
 constexpr Duration kMaxDelay = std::chrono::minutes(1);
 // An idle sink looks at its table no more often than this.
@@ -52,8 +53,10 @@ class Sink::Loop {
         is_routed_(IsRouted(options_.table)),
         start_(sink.clock_.Elapsed()) {}
 
-  Status Run() {
+  Status Run(const std::function<void()>& on_open) {
     ARROW_RETURN_NOT_OK(Open());
+    ARROW_RETURN_NOT_OK(Rewind());
+    if (on_open) on_open();
     const Status status = RunPasses();
     // A commit that is under way counts, whatever has failed since.
     const Status last_commit = AwaitCommit();
@@ -81,7 +84,7 @@ class Sink::Loop {
                          .index_bytes = KeyIndexMemory(options_)}));
     if (options_.keeps_tables && !options_.dry_run) {
       keeper_.emplace(sink_.catalog_, sink_.clock_, *committer_, sink_.is_stopping_,
-                      UpkeepMemory(options_), options_.commit_interval);
+                      UpkeepMemory(options_), options_.commit_interval, options_.on_upkeep);
     }
     const auto stage = [this](const iceberg::TableDefinition& table) { return Stage(table); };
     targets_.emplace(options_, sink_.catalog_, sink_.clock_, *committer_, stage, std::move(router));
@@ -101,7 +104,6 @@ class Sink::Loop {
   }
 
   Status RunPasses() {
-    ARROW_RETURN_NOT_OK(Rewind());
     ARROW_RETURN_NOT_OK(RunUntilCommitted(&sink_.is_stopping_));
     if (!sink_.source_.at_end()) {
       sink_.source_.Stop();
@@ -167,7 +169,7 @@ class Sink::Loop {
 
   Status RunPass() {
     while (!is_retyped_) {
-      std::optional<DecodedChunk> next = queue_->Take(kTick);
+      std::optional<DecodedChunk> next = queue_->Take(NextTick());
       if (next) ARROW_RETURN_NOT_OK(TakeChunk(*next));
       Publish();
       if (commit_.valid() && commit_.wait_for(Duration{}) == std::future_status::ready) {
@@ -178,6 +180,11 @@ class Sink::Loop {
       ARROW_RETURN_NOT_OK(WatchWhileIdle());
     }
     return Status::OK();
+  }
+
+  Duration NextTick() const {
+    if (commit_.valid() || (due_ && options_.commit_when_idle)) return kTick;
+    return due_ ? std::clamp(*due_ - sink_.clock_.Elapsed(), kTick, kLongTick) : kLongTick;
   }
 
   Status WatchWhileIdle() {
@@ -306,6 +313,7 @@ class Sink::Loop {
   }
 
   void ReportTable(std::optional<Table> table, SinkReport& report) const {
+    if (const auto holder = committer_->table()) report.progress_holder = holder->metadata;
     if (is_routed_) return;
     report.schema = table && !options_.dry_run ? table->metadata->schema() : targets_->schema();
     report.table = std::move(table);
@@ -346,8 +354,8 @@ class Sink::Loop {
 Sink::Sink(Catalog& catalog, Clock& clock, Source& source, SinkOptions options)
     : catalog_(catalog), clock_(clock), source_(source), options_(std::move(options)) {}
 
-Status Sink::Run() {
-  const Status status = Loop(*this).Run();
+Status Sink::Run(const std::function<void()>& on_open) {
+  const Status status = Loop(*this).Run(on_open);
   const std::string table = "table " + ToString(options_.table);
   // A failed commit has named the table already.
   return status.message().starts_with(table + ':') ? status : WithContext(status, table);

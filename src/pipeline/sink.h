@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -23,6 +24,8 @@
 #include "table/upsert/upserts.h"
 
 namespace frazil {
+
+struct UpkeepRun;
 
 enum class BadRecordPolicy : uint8_t { kDeadLetter, kFail };
 
@@ -85,6 +88,8 @@ struct SinkOptions {
   int64_t memory_bytes = int64_t{1} << 30;
   bool keeps_tables = true;  // Compacts and expires the tables that it writes.
   bool dry_run = false;      // Read all the input and work out the schema, but write nothing.
+
+  std::function<void(UpkeepRun)> on_upkeep;  // Hears of each round that did something, or failed.
 };
 
 inline const std::string& ProgressNameOf(const SinkOptions& options) {
@@ -101,6 +106,8 @@ struct SinkReport {
   std::optional<WallTime> last_commit;
   std::map<TableName, TableTally> tables;  // What each has got; one, unless rows are routed.
 
+  // Of the table that holds the sink's progress, which is a companion if rows are routed. Or null.
+  std::shared_ptr<const iceberg::TableMetadata> progress_holder;
   std::optional<Table> table;  // After the last commit; nothing if there is no table.
   // The table's columns before the run, if it existed, and after it (in a dry run, as they would
   // be).
@@ -117,8 +124,8 @@ class Sink {
   Sink(Catalog& catalog, Clock& clock, Source& source, SinkOptions options);
 
   // Returns when the source has ended and all is committed. Call it once. After a failure the table
-  // is whole, and the report says what it got.
-  Status Run();
+  // is whole, and the report says what it got. `on_open` is called once it is ready to read.
+  Status Run(const std::function<void()>& on_open = {});
 
   // Makes Run() commit what is in hand and return; a `replace` then commits nothing, and fails.
   // Safe in a signal handler.

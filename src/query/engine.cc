@@ -11,6 +11,7 @@
 #include <arrow/record_batch.h>
 #include <nlohmann/json.hpp>
 
+#include "base/cause.h"
 #include "base/json.h"
 #include "iceberg/arrow_schema.h"
 #include "query/functions.h"
@@ -40,7 +41,11 @@ Status ToStatus(std::string_view text, ErrorKind kind, std::optional<size_t>* of
     // The rest is advice on settings that Frazil's users do not have.
     message = Concat("out of memory: ", message.substr(0, message.find('\n')), ". Raise --memory.");
   }
-  return Error(std::ranges::contains(kFatalErrors, type) ? ErrorKind::kFatal : kind, Trim(message));
+  const Cause cause = type == "Out of Memory" ? Cause::kTooLarge
+                      : type == "Permission"  ? Cause::kDenied
+                                              : Cause::kOther;
+  if (std::ranges::contains(kFatalErrors, type)) kind = ErrorKind::kFatal;
+  return Because(cause, Error(kind, Trim(message)));
 }
 
 Status FailureOf(duck::QueryResult& result, Offer& offer) {
@@ -209,6 +214,7 @@ Result<std::unique_ptr<Engine>> Engine::Open(const EngineOptions& options) {
       {"autoinstall_known_extensions", "false"},
       {"autoload_known_extensions", "false"},
       {"allow_community_extensions", "false"},
+      {"secret_directory", ""},  // Or any query could learn the user's home from it.
       {"temp_directory", options.spill_folder},
       {"enable_external_access", options.reads_files ? "true" : "false"},
       {"memory_limit", Concat(std::max(options.memory_bytes, kMinMemoryBytes), " bytes")},

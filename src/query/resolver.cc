@@ -173,6 +173,11 @@ class Resolver {
       node["alias"] = unaliased_.emplace_back(name, AliasOf(name)).second;
     }
     if (!named.view.empty()) return ResolveView(node, Joined(name), named.view);
+    if (named.rows) {
+      ReadRelation(node, workspace_.Add(named.rows));
+      reads_.other = "the server's status";
+      return Status::OK();
+    }
     const Table& table = named.table;
     Version version{table.metadata->Head(), &table.metadata->schema()};
     if (Has(node, "at_clause")) {
@@ -233,7 +238,7 @@ class Resolver {
     values.resize(3);
     const auto parts = name | std::views::split('.') | std::ranges::to<std::vector<std::string>>();
     ARROW_ASSIGN_OR_RAISE(const NamedTable named, names_.find(parts));
-    if (!named.view.empty() || !named.metadata_table.empty()) {
+    if (!named.view.empty() || !named.metadata_table.empty() || named.rows) {
       return Error(ErrorKind::kUsage, name, " has no snapshots, so it has no changes");
     }
     const Table& table = named.table;

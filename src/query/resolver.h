@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <set>
 #include <string>
 #include <vector>
@@ -19,6 +20,7 @@ struct NamedTable {
   Table table;
   std::string metadata_table;  // One of MetadataTableNames(), or empty for the table's rows.
   std::string view;            // A query to read in place of the table, if not empty.
+  std::shared_ptr<const Relation> rows;  // Or these, if not null.
 };
 
 struct Names {

@@ -6,6 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/cause.h"
 #include "base/json.h"
 #include "query/engine.h"
 #include "query/nodes.h"
@@ -35,7 +36,7 @@ Status SyntaxError(const Syntax& reply, std::string_view sql, std::optional<size
   }
   const auto position = ParseInteger(TextOf(reply, "position"));
   if (offset != nullptr && position) *offset = OffsetOfCharacter(sql, *position);
-  return Error(ErrorKind::kUsage, TextOf(reply, "error_message"));
+  return Refuse(Cause::kSyntax, TextOf(reply, "error_message"));
 }
 
 // Spark writes bucket(4, id), and Arroyo bucket(id, 4).

@@ -51,7 +51,7 @@ struct Chunk {
   // Part of a table's first copy: no two such rows since its last truncate share a key.
   bool has_distinct_keys = false;
   bool is_mid_transaction = false;           // No commit may follow it.
-  bool ends_batch = false;                   // The source gives no more until this is committed.
+  bool ends_batch = false;                   // It is to be committed without delay.
   std::shared_ptr<const Removals> removals;  // Of the sink's table. Only where it ends a batch.
   std::vector<Refusal> refusals;
   // What the source knows of all its records, for {name} in a routed table's name: "topic".

@@ -5,7 +5,9 @@
 
 #include "iceberg/reserved_fields.h"
 #include "pipeline/belongings.h"
+#include "sql/access/statements.h"
 #include "sql/inputs.h"
+#include "sql/landing.h"
 #include "sql/session.h"
 #include "sql/tables.h"
 #include "table/alter.h"
@@ -118,12 +120,27 @@ Result<Alteration> ParseUnsetProperties(Parser& parser) {
   return InOneCommit([=](Draft& draft) { return UnsetTableProperties(draft, keys); });
 }
 
+Result<Statement> ParseOwner(Parser& parser, const NameParts& name) {
+  ARROW_RETURN_NOT_OK(parser.RequireAdministrator("change an owner"));
+  ARROW_ASSIGN_OR_RAISE(const std::string role, parser.Identifier());
+  return Statement{.execute = [=](Session& session) -> Result<Rows> {
+    ARROW_ASSIGN_OR_RAISE(const auto registry, RegistryOf(session));
+    ARROW_RETURN_NOT_OK(CheckRoleExists(*registry, role));
+    TableFinder finder(session);
+    ARROW_ASSIGN_OR_RAISE(std::optional<Workplace> place, finder.WorkOn(name));
+    const Properties owner{{std::string(kOwnerProperty), role}};
+    if (place) ARROW_RETURN_NOT_OK(place->Commit(std::bind_back(SetTableProperties, owner)));
+    return Rows();
+  }};
+}
+
 // A name without a namespace stays in the table's own.
 Result<Statement> ParseRenameTable(Parser& parser, const NameParts& name, bool may_be_missing) {
   ARROW_ASSIGN_OR_RAISE(const NameParts parts, ParseNameParts(parser));
   return Statement{.execute = [=](Session& session) -> Result<Rows> {
     TableFinder finder(session);
-    ARROW_ASSIGN_OR_RAISE(std::optional<Workplace> place, finder.WorkOn(name, may_be_missing));
+    ARROW_ASSIGN_OR_RAISE(std::optional<Workplace> place,
+                          finder.WorkOn(name, may_be_missing, Privilege::kOwnership));
     if (!place) return Rows();
     ARROW_ASSIGN_OR_RAISE(auto target, finder.Resolve(parts));
     auto& [catalog, to] = target;
@@ -141,7 +158,8 @@ Result<Statement> ParseRenameTable(Parser& parser, const NameParts& name, bool m
 // Without PURGE it needs no metadata, so that a table whose files are gone can be dropped.
 Status Drop(Session& session, const NameParts& name, bool may_be_missing, bool purges) {
   TableFinder finder(session);
-  Result<std::optional<Workplace>> found = finder.WorkOn(name, may_be_missing);
+  Result<std::optional<Workplace>> found =
+      finder.WorkOn(name, may_be_missing, Privilege::kOwnership);
   if (found.ok()) {
     std::optional<Workplace>& place = *found;
     if (!place) return Status::OK();
@@ -211,6 +229,7 @@ Result<Statement> ParseAlterTable(Parser& parser) {
   const bool may_be_missing = parser.Accept("IF EXISTS");
   ARROW_ASSIGN_OR_RAISE(NameParts name, ParseNameParts(parser));
   if (parser.Accept("RENAME TO")) return ParseRenameTable(parser, name, may_be_missing);
+  if (parser.Accept("OWNER TO")) return ParseOwner(parser, name);
   const Form* const form = parser.AcceptOneOf(forms);
   if (form == nullptr) return parser.Unexpected();
   ARROW_ASSIGN_OR_RAISE(Alteration alter, form->parse(parser));
@@ -220,19 +239,31 @@ Result<Statement> ParseAlterTable(Parser& parser) {
 Result<Statement> ParseDropTable(Parser& parser) {
   const bool may_be_missing = parser.Accept("IF EXISTS");
   ARROW_ASSIGN_OR_RAISE(NameParts name, ParseNameParts(parser));
-  const bool purges = parser.Accept("PURGE");
+  bool purges = parser.Accept("PURGE");
+  const bool cascades = parser.Accept("CASCADE");
+  if (!cascades) parser.Accept("RESTRICT");
+  purges = purges || parser.Accept("PURGE");
+  const auto users = UsersOf(parser.objects(), LinkOf(parser.objects(), name));
   auto object = FindObject(parser.objects(), ObjectKind::kTable, name);
   const bool is_connector = object && static_cast<const TableDefinition&>(*object).is_connector;
-  const auto forget = [object](Objects& objects) {
+  const auto forget = [=](Objects& objects) {
     if (object) objects.Drop(*object);
+    for (const auto& user : users) {
+      if (cascades) objects.Drop(*user);
+    }
   };
   // As in Flink, the table that a connector writes to stays.
   if (is_connector) return Statement{.define = forget};
-  return Statement{.execute = [=](Session& session) -> Result<Rows> {
-                     ARROW_RETURN_NOT_OK(Drop(session, name, may_be_missing, purges));
-                     return Rows();
-                   },
-                   .define = forget};
+  return Statement{
+      .execute = [=](Session& session) -> Result<Rows> {
+        // A script's sinks begin only after its last statement.
+        if (!cascades && !users.empty() && session.environment.host && !session.is_pipeline) {
+          return IsInUse(*users.front(), ObjectKind::kTable);
+        }
+        ARROW_RETURN_NOT_OK(Drop(session, name, may_be_missing, purges));
+        return Rows();
+      },
+      .define = forget};
 }
 
 Result<Statement> ParseShowProperties(Parser& parser) {

@@ -5,9 +5,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "query/confinement.h"
 #include "query/engine.h"
 #include "query/pushdown.h"
 #include "query/syntax.h"
+#include "sql/query_text.h"
 
 namespace frazil::sql {
 namespace {
@@ -156,6 +158,7 @@ Result<std::optional<std::string>> Call::Evaluate(const Place& expression) {
   if (std::ranges::any_of(tokens, [](const Token& token) { return token.Is("SELECT"); })) {
     return Error(ErrorKind::kUsage, "it cannot be a query. Run that first, and give its value");
   }
+  if (expression.script->is_confined) ARROW_RETURN_NOT_OK(ParseQueryText(expression, "SELECT "));
   ARROW_ASSIGN_OR_RAISE(query::Connection* const connection, Connect());
   return connection->Evaluate(WithoutComments(expression));
 }
@@ -246,6 +249,10 @@ Status Call::Read(std::string_view name, const iceberg::Schema& schema, Predicat
   const std::string sql = Concat("FROM ", query::kScanFunction, "(0) WHERE (", *text, "\n)");
   // First, since it takes exactly one SELECT.
   ARROW_RETURN_NOT_OK(Blame(name, query::ParseSelect(*connection, sql).status()));
+  if (arguments_.find(name)->second.script->is_confined) {
+    ARROW_ASSIGN_OR_RAISE(const auto condition, ParseQueryText("SELECT (" + *text + "\n)"));
+    ARROW_RETURN_NOT_OK(Blame(name, query::CheckConfined(condition)));
+  }
   ARROW_RETURN_NOT_OK(Blame(name, connection->Prepare(sql).status()));
   ARROW_ASSIGN_OR_RAISE(auto filters, query::FindFilters(*connection, sql, {&schema, 1}));
   value = filters.contains(0) ? std::move(filters[0]) : AnyOf({});

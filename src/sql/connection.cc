@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "sql/access/rights.h"
 #include "sql/connections/cloud.h"
 #include "sql/connections/iceberg_catalog.h"
 #include "sql/connections/iglu.h"
@@ -25,6 +26,7 @@ const std::vector<ConnectionKind>& Kinds() {
 constexpr auto kWithOptions = std::to_array<OptionSpec>({{"VALIDATE", Takes::kBoolean}});
 
 Result<Rows> Validate(const Connection& connection, Environment& environment) {
+  ARROW_RETURN_NOT_OK(RequireUsage(environment.caller, connection));
   Checklist checklist;
   connection.to->validate(connection, environment, checklist);
   if (const CheckResult* const failure = checklist.FirstFailure()) {
@@ -52,6 +54,7 @@ Result<std::shared_ptr<const Connection>> UseConnection(Parser& parser, std::str
 }
 
 Result<Statement> ParseCreateConnection(Parser& parser) {
+  ARROW_RETURN_NOT_OK(parser.RequireAdministrator("create a connection"));
   const auto connection = std::make_shared<Connection>();
   bool validates = false;
   const auto parse_rest = [&]() -> Status {

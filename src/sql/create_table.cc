@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/cause.h"
 #include "pipeline/sink_table.h"
 #include "query/difference.h"
 #include "sql/connectors.h"
@@ -152,10 +153,10 @@ Status Create(Session& session, const TableDefinition& table, const std::string&
   ARROW_ASSIGN_OR_RAISE(const auto catalog, OpenCatalogOf(table.link, environment));
   ARROW_ASSIGN_OR_RAISE(const bool is_taken, TableFinder(session).IsTaken(table.link));
   // A pipeline's file is run again at each start.
-  if (is_taken && (may_exist || environment.runs_sinks)) return Status::OK();
+  if (is_taken && (may_exist || session.is_pipeline)) return Status::OK();
   if (is_taken) {
-    return Error(ErrorKind::kUsage, ToString(table.link.name),
-                 " exists already. Choose another name, DROP it first, or write IF NOT EXISTS");
+    return Refuse(Cause::kExists, ToString(table.link.name),
+                  " exists already. Choose another name, DROP it first, or write IF NOT EXISTS");
   }
   if (!query.empty()) {
     TableDefinition kept = table;
@@ -246,13 +247,12 @@ Result<Statement> ParseShowCreateTable(Parser& parser) {
     if (!object ||
         (kind == ObjectKind::kTable && !static_cast<const TableDefinition&>(*object).is_connector))
       continue;
-    return Statement{.execute = [object](Session&) {
-      return TextRows({"name", "create_sql"}, {{object->name, object->shown_text}});
-    }};
+    return ShowCreate(object);
   }
   return Statement{.execute = [name](Session& session) -> Result<Rows> {
     TableFinder finder(session);
-    ARROW_ASSIGN_OR_RAISE(const std::optional<Workplace> place, finder.WorkOn(name));
+    ARROW_ASSIGN_OR_RAISE(const std::optional<Workplace> place,
+                          finder.WorkOn(name, false, Privilege::kSelect));
     if (!place) return Rows();
     const iceberg::TableMetadata& table = *place->table.metadata;
     const iceberg::Schema& schema = table.schema();

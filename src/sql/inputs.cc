@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "query/confinement.h"
 #include "query/difference.h"
 #include "query/nodes.h"
 #include "query/resolver.h"
@@ -32,7 +33,9 @@ Status Collect(Parser& parser, query::Syntax& query, Inputs& inputs, int& views)
       inputs.streams[frazil::ToString(name)] = source;
       return Status::OK();
     }
-    inputs.tables.insert(ToLower(ToString(LinkOf(objects, name).name)));
+    const TableLink link = LinkOf(objects, name);
+    if (link.catalog && !source) parser.NoteUse(link.catalog);
+    inputs.tables.insert(ToLower(ToString(link.name)));
     if (source || !view) return Status::OK();
     if (view->refresh) {
       inputs.has_materialized_view = true;
@@ -58,6 +61,7 @@ Status Collect(Parser& parser, query::Syntax& query, Inputs& inputs, int& views)
 }  // namespace
 
 Result<Inputs> FindInputs(Parser& parser, query::Syntax& query) {
+  if (parser.script().is_confined) ARROW_RETURN_NOT_OK(query::CheckConfined(query));
   Inputs inputs;
   int views = 0;
   ARROW_RETURN_NOT_OK(Collect(parser, query, inputs, views));

@@ -16,6 +16,7 @@
 #include "pipeline/query_source.h"
 #include "pipeline/replay.h"
 #include "pipeline/router.h"
+#include "sql/access/rights.h"
 #include "sql/connections/cloud.h"
 #include "sql/connections/iceberg_catalog.h"
 #include "sql/inputs.h"
@@ -35,6 +36,11 @@ CatalogOptions CatalogOf(const SinkDefinition& sink, const Environment& environm
     options.properties.emplace("rest.access-delegation", "none");
   }
   return options;
+}
+
+Result<std::shared_ptr<Catalog>> OpenCatalogOf(const SinkDefinition& sink,
+                                               Environment& environment) {
+  return environment.OpenCatalog(CatalogOf(sink, environment), sink.catalog.get());
 }
 
 // One file may run against a test catalog and a real one. In one consumer group, each of the two
@@ -75,7 +81,7 @@ using Opener = std::function<Result<std::unique_ptr<Source>>(const SourceDefinit
 TableAccess AccessWithin(int64_t memory_bytes, Environment& environment, const Objects& objects) {
   TableAccess access = AccessOf(environment, objects);
   access.open_workspace =
-      std::bind_front(query::Workspace::Open, memory_bytes, environment.lets_queries_read_files);
+      std::bind_front(query::Workspace::Open, memory_bytes, environment.may_read_files());
   return access;
 }
 
@@ -96,7 +102,7 @@ Result<std::unique_ptr<Source>> OpenTables(const SinkDefinition& sink, Environme
 
 // A table that happens to have the source's name must not get its rows.
 Status CheckLandingTable(const SinkDefinition& sink, Environment& environment) {
-  ARROW_ASSIGN_OR_RAISE(const auto catalog, environment.OpenCatalog(CatalogOf(sink, environment)));
+  ARROW_ASSIGN_OR_RAISE(const auto catalog, OpenCatalogOf(sink, environment));
   ARROW_ASSIGN_OR_RAISE(const std::optional<Table> table, catalog->Load(sink.options.table));
   if (!table || table->metadata->Head() == nullptr ||
       std::ranges::contains(SinksOf(*table->metadata, sink.options.branch), sink.name)) {
@@ -181,27 +187,36 @@ Result<RefreshOptions> RefreshOptionsOf(const SinkDefinition& sink, Environment&
                          .sink = sink.options,
                          .tables = AccessWithin(memory_bytes / 2, environment, objects)};
   options.sink.memory_bytes = memory_bytes / 2;
-  ARROW_ASSIGN_OR_RAISE(options.catalog, environment.OpenCatalog(CatalogOf(sink, environment)));
+  ARROW_ASSIGN_OR_RAISE(options.catalog, OpenCatalogOf(sink, environment));
   return options;
 }
 
-Result<SinkJob> JobOf(std::shared_ptr<const SinkDefinition> sink, Environment& environment,
-                      const Objects& objects, int64_t memory_bytes) {
+SinkJob UncheckedJobOf(std::shared_ptr<const SinkDefinition> sink, Environment& environment,
+                       const Objects& objects, int64_t memory_bytes) {
   SinkJob job{.options = sink->options, .schedule = sink->schedule};
   job.options.memory_bytes = sink->refresh ? memory_bytes / 2 : memory_bytes;
-  job.open_catalog = [sink, &environment] {
-    return environment.OpenCatalog(CatalogOf(*sink, environment));
+  job.open_catalog = [sink, &environment]() -> Result<std::shared_ptr<Catalog>> {
+    ARROW_RETURN_NOT_OK(CheckMayRun(environment.caller, *sink));
+    return OpenCatalogOf(*sink, environment);
   };
   job.open_source = [sink, &environment, objects, memory_bytes](bool to_end) {
     if (sink->refresh) return OpenTables(*sink, environment, objects, memory_bytes, to_end);
     return OpenInput(
         *sink, environment, objects, memory_bytes,
-        [sink, &environment, memory_bytes, to_end](const SourceDefinition& source, const auto&) {
-          return source.connector->Open(
-              ReadingOf(*sink, source, environment, memory_bytes, to_end));
+        [sink, &environment, memory_bytes, to_end](const SourceDefinition& source,
+                                                   const std::optional<std::string>& spelling) {
+          Reading reading = ReadingOf(*sink, source, environment, memory_bytes, to_end);
+          reading.use = UseOf(*sink, spelling.value_or(source.name));
+          return source.connector->Open(reading);
         });
   };
   job.reword = sink->catalog ? InConnectionTerms : InSqlTerms;
+  return job;
+}
+
+Result<SinkJob> JobOf(std::shared_ptr<const SinkDefinition> sink, Environment& environment,
+                      const Objects& objects, int64_t memory_bytes) {
+  SinkJob job = UncheckedJobOf(sink, environment, objects, memory_bytes);
   if (const Status opened = job.open_catalog().status(); !opened.ok()) {
     return Locate(sink->catalog ? sink->catalog->place : sink->place,
                   opened.WithMessage(job.reword(opened.message())));

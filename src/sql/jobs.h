@@ -17,6 +17,10 @@ namespace frazil::sql {
 Result<SinkJob> JobOf(std::shared_ptr<const SinkDefinition> sink, Environment& environment,
                       const Objects& objects, int64_t memory_bytes);
 
+// The same for a server, where what is wrong is the job's failure.
+SinkJob UncheckedJobOf(std::shared_ptr<const SinkDefinition> sink, Environment& environment,
+                       const Objects& objects, int64_t memory_bytes);
+
 // The same for a replay of its dead letters.
 Result<SinkJob> ReplayJobOf(std::shared_ptr<const SinkDefinition> sink, Environment& environment,
                             const Objects& objects, int64_t memory_bytes);

@@ -50,6 +50,7 @@ Result<SinkPtr> LandingOf(const SourceDefinition& source, const Objects& objects
   landing->cluster = source.cluster;
   landing->place = source.place;
   landing->is_implied = true;
+  landing->origin = source.key();
   return landing;
 }
 
@@ -63,6 +64,21 @@ bool Feeds(const SinkDefinition& writer, const SinkDefinition& reader) {
   return &writer != &reader && std::ranges::any_of(reader.tables, [&](const std::string& table) {
     return MayWrite(writer, table);
   });
+}
+
+std::vector<std::shared_ptr<const Object>> UsersOf(const Objects& objects, const TableLink& link) {
+  const std::string name = ToLower(ToString(link.name));
+  std::vector<std::shared_ptr<const Object>> users;
+  for (const auto& object : objects.all()) {
+    const auto* const view = dynamic_cast<const ViewDefinition*>(object.get());
+    const auto* const sink =
+        view != nullptr ? view->refresh.get() : dynamic_cast<const SinkDefinition*>(object.get());
+    if (sink == nullptr) continue;
+    const bool writes = view == nullptr && sink->catalog == link.catalog &&
+                        EqualsIgnoringCase(ToString(sink->options.table), name);
+    if (writes || sink->tables.contains(name)) users.push_back(object);
+  }
+  return users;
 }
 
 Result<std::vector<SinkPtr>> AllSinks(const Objects& objects) {

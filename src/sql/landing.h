@@ -19,6 +19,9 @@ bool MayWrite(const SinkDefinition& sink, std::string_view table);
 // Whether one may write a table that the other reads.
 bool Feeds(const SinkDefinition& writer, const SinkDefinition& reader);
 
+// The sinks and views that read or write the table.
+std::vector<std::shared_ptr<const Object>> UsersOf(const Objects& objects, const TableLink& link);
+
 // All that `frazil run` runs: sinks, the refreshes of materialized views, and the landings of both.
 Result<std::vector<std::shared_ptr<const SinkDefinition>>> AllSinks(const Objects& objects);
 

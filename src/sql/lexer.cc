@@ -135,6 +135,8 @@ bool Token::Is(std::string_view word_or_sign) const {
          EqualsIgnoringCase(value, word_or_sign);
 }
 
+Token FirstToken(std::string_view text) { return Lexer(text).Next(); }
+
 std::vector<Token> Tokenize(std::string_view text) {
   Lexer lexer(text);
   std::vector<Token> tokens;

@@ -30,7 +30,7 @@ Status RunEdit(Session& session, const TableLink& link, SinkOptions options,
 
   options.keeps_tables = false;  // A statement makes one snapshot.
 
-  const TableAccess access = session.Interruptible(AccessOf(environment, session.objects));
+  const TableAccess access = session.Access();
   int64_t removed = 0;
   bool removes_all = false;
   const auto plan_edit = [&](const Positions&) -> Result<std::optional<PlannedEdit>> {
@@ -43,14 +43,28 @@ Status RunEdit(Session& session, const TableLink& link, SinkOptions options,
   const auto source = OpenEditSource({std::string(kStatementSink), plan_edit}, environment.clock);
   Sink sink(*catalog, environment.clock, *source, std::move(options));
   ARROW_RETURN_NOT_OK(sink.Run());
+  session.changed_rows = std::max(sink.report().committed.rows, removed);
   Log(LogLevel::kInfo,
       Concat(ToString(link.name), ": ", FormatCount(sink.report().committed.rows, "row"),
              " added and ", removes_all ? "all" : FormatCount(removed), " removed"));
   return Status::OK();
 }
 
-Result<Table> FindWritable(const query::Names& names, const NameParts& name) {
-  ARROW_ASSIGN_OR_RAISE(query::NamedTable named, names.find(name));
+std::set<Privilege> PrivilegesFor(const query::Modification& modification) {
+  using enum query::Action::Does;
+  std::set<Privilege> needed;
+  if (!modification.query.empty()) needed.insert(Privilege::kInsert);
+  for (const query::Action& action : modification.actions) {
+    if (action.does == kInsert) needed.insert(Privilege::kInsert);
+    if (action.does == kUpdate) needed.insert(Privilege::kUpdate);
+    if (action.does == kDelete) needed.insert(Privilege::kDelete);
+    needed.insert(Privilege::kSelect);
+  }
+  return needed;
+}
+
+Result<Table> FindWritable(Result<query::NamedTable> found, const NameParts& name) {
+  ARROW_ASSIGN_OR_RAISE(query::NamedTable named, std::move(found));
   const bool is_view =
       !named.view.empty() || FindProperty(named.table.metadata->properties, iceberg::kViewProperty);
   if (!is_view && named.metadata_table.empty()) return std::move(named.table);
@@ -59,9 +73,10 @@ Result<Table> FindWritable(const query::Names& names, const NameParts& name) {
                ", so its rows follow from others. Change those");
 }
 
-Result<TableLink> LinkToWritable(const Session& session, const NameParts& name) {
+Result<TableLink> LinkToWritable(const Session& session, const NameParts& name,
+                                 const std::set<Privilege>& privileges) {
   ARROW_ASSIGN_OR_RAISE(const Table table,
-                        FindWritable(AccessOf(session.environment, session.objects).names(), name));
+                        FindWritable(TableFinder(session).FindFor(name, privileges), name));
   return TableLink{LinkOf(session.objects, name).catalog, table.name};
 }
 
@@ -99,10 +114,14 @@ Status ModifyTable(Session& session, const NameParts& name,
     ARROW_ASSIGN_OR_RAISE(const std::optional<Table> table, catalog->Load(declared->link.name));
     if (!table) return Create(session, *declared, modification);
   }
-  ARROW_ASSIGN_OR_RAISE(const TableLink link, LinkToWritable(session, name));
+  ARROW_ASSIGN_OR_RAISE(const TableLink link,
+                        LinkToWritable(session, name, PrivilegesFor(modification)));
   return RunEdit(session, link, {}, [&](const TableAccess& access) -> Result<query::Edit> {
     const query::Names names = access.names();
-    ARROW_ASSIGN_OR_RAISE(const Table table, FindWritable(names, name));
+    // The queries have to see the same state of the table, unless they may not see it at all.
+    Result<query::NamedTable> named = names.find(name);
+    if (!named.ok() || !named->table.metadata) named = TableFinder(session).FindFor(name, {});
+    ARROW_ASSIGN_OR_RAISE(const Table table, FindWritable(std::move(named), name));
     ARROW_ASSIGN_OR_RAISE(auto workspace, access.open_workspace());
     return query::PlanModification(std::move(workspace), names, table, table.metadata->schema(),
                                    modification);
@@ -114,7 +133,7 @@ Status CreateTableAs(Session& session, const TableDefinition& table, const std::
 }
 
 Status TruncateTable(Session& session, const NameParts& name) {
-  ARROW_ASSIGN_OR_RAISE(const TableLink link, LinkToWritable(session, name));
+  ARROW_ASSIGN_OR_RAISE(const TableLink link, LinkToWritable(session, name, {Privilege::kDelete}));
   return RunEdit(session, link, {},
                  [](const TableAccess&) { return query::Edit{.removals = {.removes_all = true}}; });
 }

@@ -5,10 +5,13 @@
 #include <optional>
 #include <utility>
 
+#include "base/cause.h"
+
 namespace frazil::sql {
 
 std::string_view ToString(ObjectKind kind) {
-  constexpr std::array kNames = {"secret", "connection", "source", "sink", "view", "table"};
+  constexpr std::array kNames = {"secret", "connection", "source",   "sink",
+                                 "view",   "table",      "namespace"};
   return kNames[std::to_underlying(kind)];
 }
 
@@ -29,14 +32,14 @@ Result<std::shared_ptr<const Object>> Objects::Get(ObjectKind kind, const std::s
   if (const std::optional<std::string> nearest = Nearest(name, names)) {
     advice = Concat("Did you mean ", Quoted(*nearest), "?");
   }
-  return Error(ErrorKind::kUsage, "there is no ", ToString(kind), " ", Quoted(name), ". ", advice);
+  return Refuse(Cause::kNoObject, "there is no ", ToString(kind), " ", Quoted(name), ". ", advice);
 }
 
 std::vector<std::shared_ptr<const Object>> Objects::DependentsOf(const Object& object) const {
   std::vector<std::shared_ptr<const Object>> dependents;
   const auto is_lost = [&](const std::shared_ptr<const Object>& used) {
-    return (used->kind == object.kind && used->name == object.name) ||
-           std::ranges::contains(dependents, used);
+    return used->key() == object.key() ||
+           std::ranges::contains(dependents, used->key(), &Object::key);
   };
   for (const auto& other : all_) {
     if (std::ranges::any_of(other->uses, is_lost)) dependents.push_back(other);
@@ -45,8 +48,11 @@ std::vector<std::shared_ptr<const Object>> Objects::DependentsOf(const Object& o
 }
 
 void Objects::Replace(std::shared_ptr<const Object> object) {
-  const auto old = std::ranges::find(all_, Find(object->kind, object->name));
-  (old == all_.end() ? all_.emplace_back() : *old) = std::move(object);
+  std::erase(all_, Find(object->kind, object->name));
+  const auto dependents = DependentsOf(*object);
+  all_.push_back(std::move(object));
+  std::ranges::stable_partition(
+      all_, [&](const auto& other) { return !std::ranges::contains(dependents, other); });
 }
 
 void Objects::Drop(const Object& object) {

@@ -2,6 +2,7 @@
 // so a running sink is not touched by later statements.
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -13,14 +14,23 @@
 
 namespace frazil::sql {
 
-// Each kind has its own names.
-enum class ObjectKind : uint8_t { kSecret, kConnection, kSource, kSink, kView, kTable };
+// Each kind has its own names. A namespace is no object, but privileges are granted on it too.
+enum class ObjectKind : uint8_t { kSecret, kConnection, kSource, kSink, kView, kTable, kNamespace };
 
 std::string_view ToString(ObjectKind kind);  // "secret"
+
+struct ObjectKey {
+  ObjectKind kind{};
+  std::string name;
+
+  auto operator<=>(const ObjectKey&) const = default;
+};
 
 struct Object {
   explicit Object(ObjectKind kind) : kind(kind) {}
   virtual ~Object() = default;
+
+  ObjectKey key() const { return {kind, name}; }
 
   ObjectKind kind;
   std::string name;
@@ -58,7 +68,7 @@ class Objects {
   std::vector<std::shared_ptr<const Object>> DependentsOf(const Object& object) const;
 
   void Add(std::shared_ptr<const Object> object) { all_.push_back(std::move(object)); }
-  // In the place of the one of its kind and name, if there is one.
+  // For the one of its kind and name, if there is one. Those that use that move behind it.
   void Replace(std::shared_ptr<const Object> object);
   void Drop(const Object& object);  // With its dependents.
 

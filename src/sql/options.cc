@@ -97,6 +97,11 @@ class Options::Reader {
         if (is_private || follows_url || IsPrivateUrl(part.text))
           parser_.Hide(parser_.Since(place));
       } else if (parser_.Accept("SECRET")) {
+        // Elsewhere its text could come back, as the name of a table for one.
+        if (!is_private || option_.spec->takes == Takes::kProperties) {
+          ARROW_RETURN_NOT_OK(
+              parser_.RequireAdministrator(Concat("put a secret in ", option_.spec->name)));
+        }
         ARROW_ASSIGN_OR_RAISE(part.secret, parser_.Use<Secret>());
       } else {
         return parser_.Unexpected("text in single quotes");

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/cause.h"
+
 namespace frazil::sql {
 namespace {
 
@@ -93,6 +95,10 @@ std::optional<std::string> Parser::Suggestion() const {
 
 Status Parser::Unexpected(std::string_view what) {
   NoteExpected(at_, what);
+  return Because(Cause::kSyntax, Explain());
+}
+
+Status Parser::Explain() {
   const Place place = PlaceOf(furthest_);
   if (tokens_[furthest_].kind == TokenKind::kUnclosed) {
     return ErrorAt(place, place.text().starts_with("/*")
@@ -112,6 +118,11 @@ Status Parser::Unexpected(std::string_view what) {
       place,
       expected_.size() > kMaxAlternativesWithSuggestion ? "this word is not known here" : expected,
       ". Did you mean ", *suggestion, "?");
+}
+
+Status Parser::RequireAdministrator(std::string_view deed) const {
+  if (!script_->is_confined) return Status::OK();
+  return Refuse(Cause::kDenied, "permission denied: only an administrator may ", deed);
 }
 
 Result<std::string> Parser::Identifier() {

@@ -57,6 +57,10 @@ class Parser {
   Result<Place> Rest();
 
   const Objects& objects() const { return objects_; }
+  const Script& script() const { return *script_; }
+
+  // Fails in a confined script. `deed` is like "create a connection".
+  Status RequireAdministrator(std::string_view deed) const;
 
   // Reads the name of an object, which the statement then depends on.
   template <typename T>
@@ -77,6 +81,7 @@ class Parser {
  private:
   Result<std::shared_ptr<const Object>> Use(ObjectKind kind);
   void NoteExpected(size_t at, std::string_view phrase);
+  Status Explain();
   std::optional<std::string> Suggestion() const;
   Place PlaceOf(size_t token) const;
 

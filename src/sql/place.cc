@@ -65,7 +65,7 @@ class Censor {
 
   void Watch(const Token& token) {
     static const std::array<std::string, 3> kPrivateOptions = {"password", "credential", "token"};
-    if (IsOneOf(token, {";", "CREATE", "PROPERTIES"})) hides_strings_ = true;
+    if (IsOneOf(token, {";", "CREATE", "PROPERTIES", "WEBHOOK"})) hides_strings_ = true;
     if (!hides_strings_ || token.kind != TokenKind::kWord) return;
     const bool follows_verb = previous_ != nullptr && IsOneOf(*previous_, {"CREATE", "ALTER"});
     const bool is_name = previous_ != nullptr && IsOneOf(*previous_, {"CONNECTION", "SECRET"});

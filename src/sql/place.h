@@ -14,6 +14,8 @@ namespace frazil::sql {
 struct Script {
   std::string name;  // Of its file. Empty for text that came another way.
   std::string text;
+  bool is_confined = false;   // Its author is no administrator, and may not reach the machine.
+  bool was_accepted = false;  // It is read again, so a name that looks misspelt is not.
 };
 
 struct Place {

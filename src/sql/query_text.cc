@@ -10,6 +10,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "query/confinement.h"
 #include "query/engine.h"
 #include "sql/lexer.h"
 
@@ -123,6 +124,7 @@ Result<query::Syntax> ParseQueryText(const Place& text, std::string_view before)
   Result<query::Syntax> parsed = Parse(*connection, Concat(before, text.text()), &offset);
   if (offset) offset = std::max(*offset, before.size()) - before.size();
   ARROW_RETURN_NOT_OK(Locate(PlaceInQuery(text, offset), parsed.status()));
+  if (text.script->is_confined) ARROW_RETURN_NOT_OK(Locate(text, query::CheckConfined(*parsed)));
   return parsed;
 }
 

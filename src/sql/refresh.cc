@@ -29,16 +29,20 @@ Result<std::optional<SinkDefinition>> SavedRefresh(const Session& session, const
 // For one statement, which does each thing once.
 class Cascade {
  public:
-  explicit Cascade(Session& session) : session_(session) {}
+  Cascade(Session& session, Environment& environment)
+      : session_(session), environment_(environment) {}
 
   Status Refresh(const SinkDefinition& view, RefreshMode mode, bool checks_first) {
     if (!done_.insert("view " + view.name).second) return Status::OK();
-    Environment& environment = session_.environment;
+    Environment& environment = environment_;
     ARROW_ASSIGN_OR_RAISE(
         RefreshOptions options,
         RefreshOptionsOf(view, environment, session_.objects, environment.memory_bytes));
     options.tables = session_.Interruptible(std::move(options.tables));
-    options.tables.names = std::bind_front(&Cascade::FreshNames, this, options.tables.names);
+    // Where sinks run, it is they that keep its inputs fresh.
+    if (!environment.runs_sinks || session_.is_pipeline) {
+      options.tables.names = std::bind_front(&Cascade::FreshNames, this, options.tables.names);
+    }
     if (checks_first) ARROW_RETURN_NOT_OK(ExplainRefresh(options, environment.clock));
     std::string outcome = "nothing has changed";
     int64_t removed = -1;
@@ -92,6 +96,7 @@ class Cascade {
   }
 
   Session& session_;
+  Environment& environment_;
   std::set<std::string> done_;
 };
 
@@ -100,6 +105,15 @@ Result<SinkDefinition> FindRefresh(const Session& session, const NameParts& name
   if (view) return *std::move(view);
   return Error(ErrorKind::kUsage, frazil::ToString(name),
                " is no materialized view, so it has nothing to refresh");
+}
+
+// Whoever asks, a view's query runs with the rights of the role that wrote it.
+Result<Environment*> EnvironmentOfOwner(const Session& session, const NameParts& name) {
+  Host* const host = session.environment.host;
+  if (host == nullptr) return &session.environment;
+  ARROW_ASSIGN_OR_RAISE(const auto named, TableFinder(session).FindFor(name, {Privilege::kAlter}));
+  const std::string owner = OwnerOf(named.table);
+  return &host->EnvironmentOf(owner.empty() ? std::string(kAdministrator) : owner);
 }
 
 Result<std::pair<NameParts, RefreshMode>> ParseNameAndMode(Parser& parser) {
@@ -114,7 +128,7 @@ Result<std::pair<NameParts, RefreshMode>> ParseNameAndMode(Parser& parser) {
 
 Status RefreshNow(Session& session, const SinkDefinition& view, RefreshMode mode,
                   bool checks_first) {
-  return Cascade(session).Refresh(view, mode, checks_first);
+  return Cascade(session, session.environment).Refresh(view, mode, checks_first);
 }
 
 Result<Rows> ExplainView(Session& session, const SinkDefinition& view) {
@@ -130,7 +144,8 @@ Result<Statement> ParseRefresh(Parser& parser) {
   ARROW_ASSIGN_OR_RAISE(const auto named, ParseNameAndMode(parser));
   return Statement{.execute = [named](Session& session) -> Result<Rows> {
     ARROW_ASSIGN_OR_RAISE(const SinkDefinition view, FindRefresh(session, named.first));
-    ARROW_RETURN_NOT_OK(RefreshNow(session, view, named.second));
+    ARROW_ASSIGN_OR_RAISE(Environment* const owner, EnvironmentOfOwner(session, named.first));
+    ARROW_RETURN_NOT_OK(Cascade(session, *owner).Refresh(view, named.second, false));
     return Rows();
   }};
 }

@@ -67,6 +67,7 @@ Status ParseText(Parser& parser, Secret& secret) {
 }
 
 Status ParseVariable(Parser& parser, Secret& secret) {
+  ARROW_RETURN_NOT_OK(parser.RequireAdministrator("read the server's environment"));
   const Place place = parser.Here();
   ARROW_ASSIGN_OR_RAISE(const std::string name, parser.String());
   const char* const value = std::getenv(name.c_str());
@@ -78,6 +79,7 @@ Status ParseVariable(Parser& parser, Secret& secret) {
 }
 
 Status ParseFile(Parser& parser, Secret& secret) {
+  ARROW_RETURN_NOT_OK(parser.RequireAdministrator("read the server's files"));
   const Place place = parser.Here();
   ARROW_ASSIGN_OR_RAISE(secret.path, parser.String());
   return Locate(place, ReadSecretFile(secret.path).Value(&secret.first_value));

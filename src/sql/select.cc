@@ -5,10 +5,12 @@
 
 #include <arrow/array/array_binary.h>
 #include <arrow/array/data.h>
+#include <arrow/array/util.h>
 #include <arrow/extension/uuid.h>
 #include <arrow/record_batch.h>
 #include <nlohmann/json.hpp>
 
+#include "iceberg/arrow_schema.h"
 #include "iceberg/transform.h"
 #include "query/metadata_tables.h"
 #include "sql/inputs.h"
@@ -85,22 +87,43 @@ struct ResolvedQuery {
 };
 
 Result<ResolvedQuery> Resolve(Session& session, query::Syntax parsed) {
-  const TableAccess access = session.Interruptible(AccessOf(session.environment, session.objects));
+  const TableAccess access = session.Access();
   ARROW_ASSIGN_OR_RAISE(auto workspace, access.open_workspace());
   ARROW_RETURN_NOT_OK(query::Resolve(*workspace, access.names(), parsed));
   ARROW_ASSIGN_OR_RAISE(std::string sql, query::ToSql(workspace->connection(), std::move(parsed)));
   return ResolvedQuery{std::move(workspace), std::move(sql)};
 }
 
-Result<Statement> QueryStatement(const Place& text, std::string tag,
-                                 std::function<Result<Rows>(const ResolvedQuery&)> use) {
+using QueryUse = std::function<Result<Rows>(const ResolvedQuery&)>;
+
+Result<Statement> QueryStatement(const Place& text, std::string tag, QueryUse execute,
+                                 QueryUse describe) {
   ARROW_ASSIGN_OR_RAISE(query::Syntax parsed, ParseQueryText(text));
-  const auto execute = [parsed = std::move(parsed),
-                        use = std::move(use)](Session& session) -> Result<Rows> {
-    ARROW_ASSIGN_OR_RAISE(const ResolvedQuery resolved, Resolve(session, parsed));
+  const auto run = [parsed = std::make_shared<const query::Syntax>(std::move(parsed))](
+                       const QueryUse& use, Session& session) -> Result<Rows> {
+    ARROW_ASSIGN_OR_RAISE(const ResolvedQuery resolved, Resolve(session, *parsed));
     return use(resolved);
   };
-  return Statement{.tag = std::move(tag), .execute = execute};
+  return Statement{.tag = std::move(tag),
+                   .execute = std::bind_front(run, std::move(execute)),
+                   .describe = std::bind_front(run, std::move(describe))};
+}
+
+Result<Rows> Select(const ResolvedQuery& resolved) {
+  ARROW_ASSIGN_OR_RAISE(query::Statement statement, resolved.workspace->Prepare(resolved.sql));
+  auto reader = std::make_shared<QueryReader>(resolved.workspace, std::move(statement));
+  ARROW_RETURN_NOT_OK(reader->Start());
+  return reader;
+}
+
+Result<Rows> SelectNoRows(const ResolvedQuery& resolved) {
+  ARROW_ASSIGN_OR_RAISE(const iceberg::Schema schema, resolved.workspace->Describe(resolved.sql));
+  arrow::FieldVector fields;
+  for (const iceberg::Field& field : schema.fields) {
+    ARROW_ASSIGN_OR_RAISE(const auto empty, arrow::MakeEmptyArray(iceberg::ToArrow(field)->type()));
+    fields.push_back(arrow::field(field.name, MarkUuids(*empty->data())->type));
+  }
+  return arrow::RecordBatchReader::Make({}, arrow::schema(fields));
 }
 
 // The files of each scan, and DuckDB's plan. `runs` adds its times and counts.
@@ -153,13 +176,13 @@ Result<Rows> DescribeQuery(const ResolvedQuery& resolved) {
 }
 
 Result<Rows> DescribeNamed(const NameParts& name, Session& session) {
-  ARROW_ASSIGN_OR_RAISE(const auto named, TableFinder(session).Find(name));
-  const iceberg::TableMetadata& table = *named.table.metadata;
-  if (!named.view.empty()) {
+  ARROW_ASSIGN_OR_RAISE(const auto named, session.Access().names().find(name));
+  if (!named.view.empty() || named.rows) {
     ARROW_ASSIGN_OR_RAISE(query::Syntax all, ParseQueryText("FROM " + NameInSql(name)));
     ARROW_ASSIGN_OR_RAISE(const ResolvedQuery resolved, Resolve(session, std::move(all)));
     return DescribeQuery(resolved);
   }
+  const iceberg::TableMetadata& table = *named.table.metadata;
   if (named.metadata_table.empty()) return Describe(table.schema(), table.spec());
   ARROW_ASSIGN_OR_RAISE(const auto empty,
                         query::ReadMetadataTable(named.metadata_table, named.table, nullptr));
@@ -170,14 +193,7 @@ Result<Rows> DescribeNamed(const NameParts& name, Session& session) {
 
 Result<Statement> ParseSelect(Parser& parser) {
   ARROW_RETURN_NOT_OK(parser.Rest());
-  return QueryStatement(
-      parser.statement(), "SELECT", [](const ResolvedQuery& resolved) -> Result<Rows> {
-        ARROW_ASSIGN_OR_RAISE(query::Statement statement,
-                              resolved.workspace->Prepare(resolved.sql));
-        auto reader = std::make_shared<QueryReader>(resolved.workspace, std::move(statement));
-        ARROW_RETURN_NOT_OK(reader->Start());
-        return reader;
-      });
+  return QueryStatement(parser.statement(), "SELECT", Select, SelectNoRows);
 }
 
 Result<Statement> ParseExplain(Parser& parser) {
@@ -186,13 +202,14 @@ Result<Statement> ParseExplain(Parser& parser) {
     return parser.Unexpected("a query");
   }
   ARROW_ASSIGN_OR_RAISE(const Place text, parser.Rest());
-  return QueryStatement(text, "EXPLAIN", std::bind_back(Explain, runs));
+  return QueryStatement(text, "EXPLAIN", std::bind_back(Explain, runs),
+                        [](const ResolvedQuery&) { return PlanRows({}); });
 }
 
 Result<Statement> ParseDescribe(Parser& parser) {
   if (parser.Sees("SELECT") || parser.Sees("WITH") || parser.Sees("FROM") || parser.Sees("(")) {
     ARROW_ASSIGN_OR_RAISE(const Place text, parser.Rest());
-    return QueryStatement(text, "DESCRIBE", DescribeQuery);
+    return QueryStatement(text, "DESCRIBE", DescribeQuery, DescribeQuery);
   }
   parser.Accept("TABLE");
   ARROW_ASSIGN_OR_RAISE(const NameParts name, ParseNameParts(parser));

@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/cause.h"
+#include "base/log.h"
 #include "base/small_file.h"
 #include "formats/text/encoding.h"
+#include "sql/access/statements.h"
 #include "sql/alter.h"
+#include "sql/alter_object.h"
 #include "sql/call.h"
 #include "sql/connection.h"
 #include "sql/create_table.h"
@@ -72,9 +76,24 @@ std::vector<Syntax> AllStatements() {
                          {"SHOW NAMESPACES", ParseShowNamespaces},
                          {"SHOW SCHEMAS", ParseShowNamespaces},
                          {"SHOW TABLES", ParseShowTables}});
+  for (const std::string role : {"ROLE", "USER"}) {
+    all.insert(all.end(), {{"CREATE " + role, ParseCreateRole},
+                           {"ALTER " + role, ParseAlterRole},
+                           {"DROP " + role, ParseDropRole}});
+  }
   using enum ObjectKind;
+  all.insert(all.end(), {{"SHOW ROLES", ParseShowRoles},
+                         {"CREATE TOKEN", ParseCreateToken},
+                         {"DROP TOKEN", ParseDropToken},
+                         {"SHOW TOKENS", ParseShowTokens},
+                         {"GRANT", std::bind_back(ParseGrant, false)},
+                         {"REVOKE", std::bind_back(ParseGrant, true)},
+                         {"SHOW GRANTS", ParseShowGrants},
+                         {"ALTER VIEW", std::bind_back(ParseAlterObject, kView)},
+                         {"ALTER MATERIALIZED VIEW", std::bind_back(ParseAlterObject, kView)}});
   for (const ObjectKind kind : {kSecret, kConnection, kSource, kSink}) {
     const std::string word = ToUpper(ToString(kind));
+    all.push_back({"ALTER " + word, std::bind_back(ParseAlterObject, kind)});
     all.push_back({"DROP " + word, std::bind_back(ParseDrop, kind)});
     all.push_back({"SHOW " + word + "S", std::bind_back(ParseShow, kind)});
     all.push_back({"SHOW CREATE " + word, std::bind_back(ParseShowCreate, kind)});
@@ -119,31 +138,39 @@ Status ParseScript(Script script, Objects& foreseen, std::vector<Statement>& sta
 
 }  // namespace
 
-Result<std::shared_ptr<Catalog>> Environment::OpenCatalog(const CatalogOptions& options) {
-  const std::scoped_lock lock(mutex_);
-  std::erase_if(catalogs_, [](const auto& entry) { return entry.second.expired(); });
-  for (const auto& [known, weak] : catalogs_) {
-    const bool is_same = known.catalog == options.catalog && known.warehouse == options.warehouse &&
-                         known.properties == options.properties;
-    if (auto shared = is_same ? weak.lock() : nullptr) return shared;
-  }
-  ARROW_ASSIGN_OR_RAISE(auto opened, frazil::OpenCatalog(options, clock));
-  catalogs_.emplace_back(options, opened);
-  return opened;
-}
-
 Result<std::vector<Statement>> Session::Prepare(std::vector<Script> scripts) const {
   Objects foreseen = objects;
   std::vector<Statement> statements;
   for (Script& script : scripts) {
+    script.is_confined = !environment.caller.is_administrator();
     ARROW_RETURN_NOT_OK(CheckText(script));
     ARROW_RETURN_NOT_OK(ParseScript(std::move(script), foreseen, statements));
   }
   return statements;
 }
 
+Status Session::CheckNotCancelled() const {
+  return is_cancelled ? Refuse(Cause::kCancelled, "the statement was cancelled") : Status::OK();
+}
+
+TableAccess Session::Access() {
+  TableAccess access = Interruptible(AccessOf(environment, objects));
+  if (!system_tables) return access;
+  access.names = [this, plain = access.names] {
+    query::Names names = plain();
+    names.find = [this, find = names.find](const NameParts& name) -> Result<query::NamedTable> {
+      ARROW_ASSIGN_OR_RAISE(std::optional<query::NamedTable> own, system_tables(name));
+      return own ? *std::move(own) : find(name);
+    };
+    return names;
+  };
+  return access;
+}
+
 TableAccess Session::Interruptible(TableAccess access) {
-  access.open_workspace = [this, open = access.open_workspace] {
+  access.open_workspace =
+      [this, open = access.open_workspace]() -> Result<std::shared_ptr<query::Workspace>> {
+    ARROW_RETURN_NOT_OK(CheckNotCancelled());
     Result<std::shared_ptr<query::Workspace>> workspace = open();
     interrupt =
         std::make_shared<std::function<void()>>([weak = std::weak_ptr(workspace.ValueOr(nullptr))] {
@@ -155,6 +182,11 @@ TableAccess Session::Interruptible(TableAccess access) {
 }
 
 Result<Rows> Session::Execute(const Statement& statement) {
+  if (statement.amend && environment.host == nullptr) {
+    if (!is_pipeline) return Locate(statement.place, RegistryOf(*this).status());
+    Log(LogLevel::kWarning, statement.tag + " has an effect only under frazil serve");
+    return Rows();
+  }
   Result<Rows> rows = statement.execute ? statement.execute(*this) : Rows();
   if (!rows.ok()) {
     return Locate(statement.place, rows.status().WithMessage(InSqlTerms(rows.status().message())));
@@ -174,11 +206,36 @@ Objects DefinedBy(const std::vector<Statement>& statements) {
 Result<std::shared_ptr<const Object>> DefineLike(const Place& place, std::string text,
                                                  Objects objects) {
   std::vector<Statement> statements;
-  const Status status = ParseScript({.text = std::move(text)}, objects, statements);
+  const Status status = ParseScript({.text = std::move(text),
+                                     .is_confined = place.script->is_confined,
+                                     .was_accepted = place.script->was_accepted},
+                                    objects, statements);
   if (status.ok()) return objects.all().back();
   const std::string_view first_line =
       std::string_view(status.message()).substr(0, status.message().find('\n'));
   return Locate(place, status.WithMessage(first_line.substr(first_line.find(": ") + 2)));
+}
+
+Status Restore(std::string text, Objects& objects) {
+  std::vector<Statement> statements;
+  return ParseScript({.text = std::move(text), .was_accepted = true}, objects, statements);
+}
+
+Result<Objects> Relinked(const Objects& objects) {
+  Objects linked;
+  for (const std::shared_ptr<const Object>& object : objects.all()) {
+    const bool is_stale = std::ranges::any_of(object->uses, [&](const auto& used) {
+      const auto newest = linked.Find(used->kind, used->name);
+      return newest && newest != used;
+    });
+    if (!is_stale) {
+      linked.Add(object);
+      continue;
+    }
+    ARROW_RETURN_NOT_OK(WithContext(Restore(object->text, linked), "that would break the ",
+                                    ToString(object->kind), " ", object->name));
+  }
+  return linked;
 }
 
 Result<Script> ReadScript(const std::string& path) {

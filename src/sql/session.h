@@ -5,42 +5,21 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "base/clock.h"
 #include "base/error.h"
-#include "catalog/open.h"
 #include "pipeline/table_watch.h"
-#include "sources/kinesis/share.h"
+#include "sql/environment.h"
 #include "sql/objects.h"
 #include "sql/statement.h"
 
 namespace frazil::sql {
 
-// Safe to share between threads. It outlives the sinks that run in it.
-class Environment {
- public:
-  Environment(CatalogOptions catalog, int64_t memory_bytes, Clock& clock)
-      : catalog(std::move(catalog)), memory_bytes(memory_bytes), clock(clock) {}
-
-  // Those who give the same options share one catalog, and so one login and its connections.
-  Result<std::shared_ptr<Catalog>> OpenCatalog(const CatalogOptions& options);
-
-  const CatalogOptions catalog;  // The command line's.
-  const int64_t memory_bytes;
-  Clock& clock;
-  bool lets_queries_read_files = false;  // With read_csv() and its like.
-  std::optional<kinesis::Share> shards;  // In place of the SHARDS of each source.
-  bool runs_sinks = false;               // And views, once the statements have been executed.
-
- private:
-  std::mutex mutex_;
-  std::vector<std::pair<CatalogOptions, std::weak_ptr<Catalog>>> catalogs_;
-};
+// Finds one of a server's own tables; or nothing if the name is none of those.
+using SystemTables =
+    std::function<Result<std::optional<query::NamedTable>>(const std::vector<std::string>& name)>;
 
 // One thread at a time.
 class Session {
@@ -51,16 +30,27 @@ class Session {
   // connects to nothing and changes nothing.
   Result<std::vector<Statement>> Prepare(std::vector<Script> scripts) const;
 
-  // For those of one Prepare(), in order, until one fails.
+  // For those of one Prepare(), in order, until one fails. It leaves `amend` to a server.
   Result<Rows> Execute(const Statement& statement);
 
-  // Has `interrupt` end the queries of its workspaces.
+  // For a statement's queries: they see the system tables too, and `interrupt` ends them.
+  TableAccess Access();
   TableAccess Interruptible(TableAccess access);
 
   Environment& environment;
   Objects objects;
-  // Ends the latest query, if it still runs. Any thread may call it.
+  bool is_pipeline = false;  // Its statements are a file's, which runs again at each start.
+  SystemTables system_tables;
+
+  // What statements leave for their caller.
+  std::optional<int64_t> changed_rows;
+  std::vector<std::string> warnings;
+
+  // Any thread may use these two. The first ends the latest query, if it still runs. The second
+  // keeps any more from starting, and ends a procedure.
   std::atomic<std::shared_ptr<const std::function<void()>>> interrupt;
+  std::atomic<bool> is_cancelled = false;
+  Status CheckNotCancelled() const;
 };
 
 // The objects that the statements would leave in a new session.
@@ -70,6 +60,12 @@ Objects DefinedBy(const std::vector<Statement>& statements);
 // error points at `place`, since the user has never seen that text.
 Result<std::shared_ptr<const Object>> DefineLike(const Place& place, std::string text,
                                                  Objects objects);
+
+// Adds the object that once had this text. It executes nothing.
+Status Restore(std::string text, Objects& objects);
+
+// An object holds those that it uses. This makes anew all that hold one which has been replaced.
+Result<Objects> Relinked(const Objects& objects);
 
 // Reads a file of statements. "-" is standard input.
 Result<Script> ReadScript(const std::string& path);

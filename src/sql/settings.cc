@@ -32,6 +32,7 @@ Result<Setting> Settings::ParseValue(Parser& parser) {
   const Place start = parser.Here();
   Setting setting;
   if (parser.Accept("SECRET")) {
+    ARROW_RETURN_NOT_OK(parser.RequireAdministrator("put a secret in a table's options"));
     ARROW_ASSIGN_OR_RAISE(const auto secret, parser.Use<Secret>());
     return Setting{"", "SECRET " + NameInSql(SplitAtDots(secret->name)), true, parser.Since(start)};
   }

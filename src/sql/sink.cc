@@ -173,6 +173,12 @@ Status ReadSinkOptions(const Options& with, SinkDefinition& sink) {
 
 }  // namespace
 
+std::string UseOf(const SinkDefinition& sink, const std::string& spelling) {
+  return sink.name + '\n' + spelling;
+}
+
+std::span<const OptionSpec> SinkOptionSpecs() { return kWithOptions; }
+
 DeclaredColumns DeclaredColumnsOf(const SinkDefinition& sink) {
   DeclaredColumns columns;
   for (const auto& [name, source] : sink.sources) columns[name] = source->columns;

@@ -37,7 +37,16 @@ struct SinkDefinition : Object {
   std::optional<Schedule> schedule;
   std::string group_id;
   bool is_implied = false;  // It lands a stream for a view, in a table that the user did not name.
+  std::optional<ObjectKey> origin;  // The view that it refreshes, or the source that it lands.
+
+  // Whose owner it runs as, and whose pause holds it.
+  ObjectKey principal() const { return origin.value_or(key()); }
 };
+
+// Tells apart all who read a source. `spelling` is one of the keys of the sink's `sources`.
+std::string UseOf(const SinkDefinition& sink, const std::string& spelling);
+
+std::span<const OptionSpec> SinkOptionSpecs();  // Those after WITH.
 
 DeclaredColumns DeclaredColumnsOf(const SinkDefinition& sink);
 

@@ -14,7 +14,9 @@ namespace frazil::sql {
 namespace {
 
 // A name that the script does not have is a table's, unless it looks like a slip of the pen.
-Status CheckNotMisspelt(const Objects& objects, const Inputs& inputs) {
+Status CheckNotMisspelt(const Parser& parser, const Inputs& inputs) {
+  if (parser.script().was_accepted) return Status::OK();
+  const Objects& objects = parser.objects();
   std::vector<std::string> sources;
   for (const auto& source : objects.All<SourceDefinition>()) sources.push_back(source->name);
   for (const std::string& table : inputs.tables) {
@@ -46,7 +48,7 @@ Status ParseQuery(Parser& parser, SinkDefinition& sink) {
     return ReadStreams(place, std::move(text), inputs, sink);
   }
   if (inputs.tables.empty()) return ErrorAt(place, "the query reads no source and no table");
-  ARROW_RETURN_NOT_OK(Locate(place, CheckNotMisspelt(parser.objects(), inputs)));
+  ARROW_RETURN_NOT_OK(Locate(place, CheckNotMisspelt(parser, inputs)));
   ReadTables(std::move(text), inputs, sink);
   return Status::OK();
 }
@@ -76,7 +78,7 @@ Status ParseSinkInput(Parser& parser, SinkDefinition& sink) {
   const std::string text = "SELECT * FROM " + NameInSql(name);
   ARROW_ASSIGN_OR_RAISE(query::Syntax query, ParseQueryText(text));
   ARROW_ASSIGN_OR_RAISE(const Inputs inputs, FindInputs(parser, query));
-  ARROW_RETURN_NOT_OK(Locate(place, CheckNotMisspelt(parser.objects(), inputs)));
+  ARROW_RETURN_NOT_OK(Locate(place, CheckNotMisspelt(parser, inputs)));
   ReadTables(text, inputs, sink);
   sink.input_name = name;
   return Status::OK();

@@ -19,6 +19,7 @@ constexpr auto kKinds = std::to_array<SourceKind>({
     {"KAFKA", ParseKafkaSource},
     {"KINESIS", ParseKinesisSource},
     {"POSTGRES", ParsePostgresSource},
+    {"WEBHOOK", ParseWebhookSource},
 });
 
 Status ParseColumns(Parser& parser, SourceDefinition& source) {

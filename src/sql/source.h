@@ -39,6 +39,7 @@ struct Reading {
   bool is_reader_chosen = false;  // By the user, so use it as it is.
   bool upserts = false;           // The sink applies the source's changes, and does not log them.
   bool routes = true;             // The sink has a table for each of the source's.
+  std::string use;                // As UseOf() gives it.
 };
 
 // What differs between the kinds of source. Safe to share between threads.
@@ -81,6 +82,7 @@ Status ParseIcebergSource(Parser& parser, SourceDefinition& source);
 Status ParseKafkaSource(Parser& parser, SourceDefinition& source);
 Status ParseKinesisSource(Parser& parser, SourceDefinition& source);
 Status ParsePostgresSource(Parser& parser, SourceDefinition& source);
+Status ParseWebhookSource(Parser& parser, SourceDefinition& source);
 
 Status ParseEnvelope(Parser& parser, Envelope& envelope);  // [ENVELOPE NONE | UPSERT | DEBEZIUM]
 

@@ -7,6 +7,7 @@
 #include <arrow/array/builder_binary.h>
 #include <arrow/record_batch.h>
 
+#include "base/cause.h"
 #include "sql/session.h"
 
 namespace frazil::sql {
@@ -48,13 +49,20 @@ Result<Statement> ParseCreate(Parser& parser, const std::shared_ptr<Object>& obj
   object->place = parser.Since(start);
   const bool exists = parser.objects().Find(object->kind, object->name) != nullptr;
   if (exists && !may_exist) {
-    return ErrorAt(object->place, "the ", ToString(object->kind), " ", Quoted(object->name),
-                   " exists already. Choose another name, DROP it first, or write IF NOT EXISTS");
+    return Locate(
+        object->place,
+        Refuse(Cause::kExists, "the ", ToString(object->kind), " ", Quoted(object->name),
+               " exists already. Choose another name, DROP it first, or write IF NOT EXISTS"));
   }
   ARROW_RETURN_NOT_OK(parse_rest());
   if (exists) return Statement{};
   parser.Describe(*object);
   return Statement{.define = [object](Objects& objects) { objects.Add(object); }};
+}
+
+Status IsInUse(const Object& user, ObjectKind used) {
+  return Refuse(Cause::kInUse, "the ", ToString(user.kind), " ", Quoted(user.name), " uses this ",
+                ToString(used), ". Drop that first, or add CASCADE to drop all that use it");
 }
 
 Status ParseInCluster(Parser& parser, Object& object) {
@@ -80,8 +88,7 @@ Result<Statement> ParseDrop(Parser& parser, ObjectKind kind) {
         if (std::ranges::any_of(dropped, [&](const auto& other) { return other.second == user; })) {
           continue;
         }
-        return ErrorAt(place, "the ", ToString(user->kind), " ", Quoted(user->name), " uses this ",
-                       ToString(kind), ". Drop that first, or add CASCADE to drop all that use it");
+        return Locate(place, IsInUse(*user, kind));
       }
     }
   }
@@ -100,6 +107,7 @@ Result<Statement> ParseShow(Parser& parser, ObjectKind kind) {
     for (const auto& object : session.objects.all()) {
       if (object->kind != kind || !Matches(pattern, object->name)) continue;
       if (!cluster.empty() && object->cluster != cluster) continue;
+      if (!session.environment.caller.Sees(object->key())) continue;
       rows.push_back(ShownOf(kind, {object->name, object->type, object->cluster}));
     }
     std::ranges::sort(rows);
@@ -112,7 +120,13 @@ Result<Statement> ParseShowCreate(Parser& parser, ObjectKind kind) {
   ARROW_ASSIGN_OR_RAISE(const std::string name, parser.Name());
   const auto found = parser.objects().Get(kind, name);
   ARROW_RETURN_NOT_OK(Locate(parser.Since(start), found.status()));
-  return Statement{.execute = [object = *found](Session&) {
+  return ShowCreate(*found);
+}
+
+Statement ShowCreate(std::shared_ptr<const Object> object) {
+  return {.execute = [object = std::move(object)](Session& session) -> Result<Rows> {
+    const Caller& caller = session.environment.caller;
+    if (!caller.Sees(object->key())) return caller.Require(Privilege::kOwnership, object->key());
     return TextRows({"name", "create_sql"}, {{object->name, object->shown_text}});
   }};
 }

@@ -20,10 +20,11 @@ class RecordBatchReader;
 namespace frazil::sql {
 
 class Session;
+struct Registry;
 
 using Rows = std::shared_ptr<arrow::RecordBatchReader>;  // Null if a statement gives none.
 
-// Parsing changes nothing outside the process. Either function may be empty.
+// Parsing changes nothing outside the process. Any function may be empty.
 struct Statement {
   std::string
       tag;  // Such as "CREATE SINK". The caller of the parsing function sets it, and `place`.
@@ -31,12 +32,21 @@ struct Statement {
   std::function<Result<Rows>(Session&)> execute;
   // Called if `execute` succeeds; and before that on a copy, for later statements to be checked by.
   std::function<void(Objects&)> define;
+  // A server calls it last, and keeps the changed registry if it succeeds.
+  std::function<Result<Rows>(Registry&, Session&)> amend;
+  // Of a query: its columns, with no rows.
+  std::function<Result<Rows>(Session&)> describe;
 };
 
 // Reads "[IF NOT EXISTS] name" into `object`, has `parse_rest` read the rest, and gives the
 // statement that adds the object. It does nothing where IF NOT EXISTS finds the name taken.
 Result<Statement> ParseCreate(Parser& parser, const std::shared_ptr<Object>& object,
                               const std::function<Status()>& parse_rest);
+
+// The error for a DROP without CASCADE.
+Status IsInUse(const Object& user, ObjectKind used);
+
+Statement ShowCreate(std::shared_ptr<const Object> object);
 
 Status ParseInCluster(Parser& parser, Object& object);  // [IN CLUSTER name]
 

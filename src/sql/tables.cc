@@ -6,7 +6,9 @@
 
 #include "catalog/listing.h"
 #include "pipeline/router.h"
+#include "query/confinement.h"
 #include "query/metadata_tables.h"
+#include "sql/access/guarded_catalog.h"
 #include "sql/connection.h"
 #include "sql/connections/iceberg_catalog.h"
 #include "sql/inputs.h"
@@ -49,6 +51,12 @@ NameParts PartsOf(const TableName& name) {
   return parts;
 }
 
+Result<query::Syntax> ParseConfined(query::Connection& connection, const std::string& text) {
+  ARROW_ASSIGN_OR_RAISE(query::Syntax query, ParseQueryOn(connection, text));
+  ARROW_RETURN_NOT_OK(query::CheckConfined(query));
+  return query;
+}
+
 std::optional<TableLink> FindLink(const Objects& objects, const NameParts& name) {
   if (const auto source = FindObject(objects, ObjectKind::kSource, name)) {
     return static_cast<const SourceDefinition&>(*source).table;
@@ -66,6 +74,11 @@ TableLink LinkOf(const Objects& objects, NameParts name) {
   auto connection = TakeConnection(objects, name, 2);
   if (name.size() == 3 && name[0] == "materialize") name.erase(name.begin());
   return {std::move(connection), NameOf(std::move(name))};
+}
+
+TableLink LinkOfNamespace(const Objects& objects, NameParts name) {
+  auto connection = TakeConnection(objects, name, 1);
+  return {std::move(connection), {std::move(name)}};
 }
 
 Result<TableLink> ParseNewName(Parser& parser, Object& object) {
@@ -89,17 +102,19 @@ Result<TableLink> ParseNewName(Parser& parser, Object& object) {
 }
 
 Result<std::shared_ptr<Catalog>> OpenCatalogOf(const TableLink& link, Environment& environment) {
-  return environment.OpenCatalog(link.catalog ? CatalogOptionsOf(*link.catalog, environment)
-                                              : environment.catalog);
+  return environment.OpenCatalog(
+      link.catalog ? CatalogOptionsOf(*link.catalog, environment) : environment.catalog,
+      link.catalog.get());
 }
 
 TableAccess AccessOf(Environment& environment, const Objects& objects) {
   const auto names = [&environment, objects] {
     const auto finder = std::make_shared<TableFinder>(environment, objects);
-    return query::Names{std::bind_front(&TableFinder::Find, finder), ParseQueryOn};
+    return query::Names{std::bind_front(&TableFinder::Find, finder),
+                        environment.caller.is_administrator() ? ParseQueryOn : ParseConfined};
   };
   const auto open_workspace = [&environment] {
-    return query::Workspace::Open(environment.memory_bytes, environment.lets_queries_read_files);
+    return query::Workspace::Open(environment.memory_bytes, environment.may_read_files());
   };
   const auto is_awaited = [&environment, objects](const NameParts& name) {
     if (!environment.runs_sinks) return false;
@@ -144,9 +159,16 @@ Result<NameParts> ParseNameParts(Parser& parser) {
 }
 
 TableFinder::TableFinder(const Session& session)
-    : TableFinder(session.environment, session.objects) {}
+    : TableFinder(session.environment, session.objects) {
+  checkpoint_ = [&session] { return session.CheckNotCancelled(); };
+}
 
 Result<query::NamedTable> TableFinder::Find(const NameParts& name) {
+  return FindFor(name, {Privilege::kSelect});
+}
+
+Result<query::NamedTable> TableFinder::FindFor(const NameParts& name,
+                                               const std::set<Privilege>& privileges) {
   // Each reading is a table's name, and that of a metadata table or none.
   std::vector<std::pair<TableLink, std::string>> readings{{LinkOf(objects_, name), ""}};
   if (name.size() > 1 && std::ranges::contains(query::MetadataTableNames(), ToLower(name.back()))) {
@@ -158,7 +180,11 @@ Result<query::NamedTable> TableFinder::Find(const NameParts& name) {
     ARROW_ASSIGN_OR_RAISE(const auto catalog, OpenCatalogOf(link, environment_));
     for (const TableName& spelling : {link.name, NameOf(InLowerCase(PartsOf(link.name)))}) {
       ARROW_ASSIGN_OR_RAISE(std::optional<Table> table, Load(catalog, spelling));
-      if (table) return query::NamedTable{*std::move(table), metadata_table};
+      if (table) {
+        for (const Privilege each : privileges)
+          ARROW_RETURN_NOT_OK(RequireOnTable(*catalog, each, *table));
+        return query::NamedTable{*std::move(table), metadata_table};
+      }
       if (!metadata_table.empty()) continue;
       ARROW_ASSIGN_OR_RAISE(std::optional<query::NamedTable> view, FindView(catalog, spelling));
       if (view) return *std::move(view);
@@ -192,16 +218,19 @@ Result<std::pair<std::shared_ptr<Catalog>, TableName>> TableFinder::Resolve(cons
   return std::pair(std::move(catalog), link.name);
 }
 
-Result<std::optional<Workplace>> TableFinder::WorkOn(const NameParts& name, bool may_be_missing) {
+Result<std::optional<Workplace>> TableFinder::WorkOn(const NameParts& name, bool may_be_missing,
+                                                     Privilege privilege) {
   ARROW_ASSIGN_OR_RAISE(const auto resolved, Resolve(name));
   const auto& [catalog, own] = resolved;
   for (const TableName& spelling : {own, NameOf(InLowerCase(PartsOf(own)))}) {
     ARROW_ASSIGN_OR_RAISE(std::optional<Table> table, Load(catalog, spelling));
     if (!table) continue;
+    ARROW_RETURN_NOT_OK(RequireOnTable(*catalog, privilege, *table));
     return Workplace{.catalog = *catalog,
                      .clock = environment_.clock,
                      .table = *std::move(table),
-                     .memory_bytes = environment_.memory_bytes / 2};
+                     .memory_bytes = environment_.memory_bytes / 2,
+                     .checkpoint = checkpoint_};
   }
   if (may_be_missing) return std::nullopt;
   if (FindView(catalog, own).ValueOr(std::nullopt)) {

@@ -5,12 +5,14 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "catalog/catalog.h"
 #include "pipeline/table_watch.h"
+#include "sql/access/registry.h"
 #include "sql/statement.h"
 #include "sql/table_link.h"
 #include "table/maintain/workplace.h"
@@ -28,6 +30,8 @@ class Environment;
 // Where the table of a name is, or would be: `[connection.][namespace.]table`, or the script's own
 // name for one.
 TableLink LinkOf(const Objects& objects, NameParts name);
+// The same for `[connection.]namespace`. The table's own name is left empty.
+TableLink LinkOfNamespace(const Objects& objects, NameParts name);
 // Reads such a name in lower case, unless it has quotes, and gives it to `object`.
 Result<TableLink> ParseNewName(Parser& parser, Object& object);
 
@@ -46,11 +50,14 @@ class TableFinder {
   // `name` is that of a table or a view, as it is or in lower case, and may end with a metadata
   // table. The table keeps its catalog alive.
   Result<query::NamedTable> Find(const NameParts& name);
+  // The same for one who is not going to read it, and needs these privileges instead of SELECT.
+  Result<query::NamedTable> FindFor(const NameParts& name, const std::set<Privilege>& privileges);
   // By a table or a view.
   Result<bool> IsTaken(const TableLink& link);
 
   // For a statement that changes the table. It lasts as long as this finder.
-  Result<std::optional<Workplace>> WorkOn(const NameParts& name, bool may_be_missing = false);
+  Result<std::optional<Workplace>> WorkOn(const NameParts& name, bool may_be_missing = false,
+                                          Privilege privilege = Privilege::kAlter);
 
   // Where a table of that name would be.
   Result<std::pair<std::shared_ptr<Catalog>, TableName>> Resolve(const NameParts& name);
@@ -63,6 +70,7 @@ class TableFinder {
 
   Environment& environment_;
   const Objects objects_;
+  std::function<Status()> checkpoint_;
   std::map<std::pair<std::shared_ptr<Catalog>, TableName>, std::optional<Table>> loaded_;
 };
 

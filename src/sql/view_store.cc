@@ -1,6 +1,7 @@
 #include "sql/view_store.h"
 
 #include "iceberg/evolution.h"
+#include "sql/access/guarded_catalog.h"
 #include "table/alter.h"
 
 namespace frazil::sql {
@@ -33,8 +34,9 @@ std::vector<std::string> PlainViewsIn(const Table& store) {
   return names;
 }
 
-Status SavePlainView(Catalog& catalog, Clock& clock, const TableName& name,
+Status SavePlainView(Catalog& guarded, Clock& clock, const TableName& name,
                      const std::optional<SavedView>& view) {
+  Catalog& catalog = Unguarded(guarded);
   ARROW_ASSIGN_OR_RAISE(std::optional<Table> store, catalog.Load(ViewStoreOf(name)));
   if (!store) {
     ARROW_ASSIGN_OR_RAISE(store, catalog.StageCreate(ViewStoreOf(name), StoreDefinition()));

@@ -20,7 +20,7 @@ TableName ViewStoreOf(const TableName& view);
 Result<std::optional<SavedView>> FindPlainView(const Table& store, const std::string& name);
 std::vector<std::string> PlainViewsIn(const Table& store);
 
-// With nothing, it drops the view.
+// With nothing, it drops the view. The caller checks that the role may do so.
 Status SavePlainView(Catalog& catalog, Clock& clock, const TableName& name,
                      const std::optional<SavedView>& view);
 

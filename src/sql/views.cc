@@ -6,6 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/cause.h"
 #include "catalog/listing.h"
 #include "iceberg/reserved_fields.h"
 #include "pipeline/belongings.h"
@@ -97,22 +98,43 @@ Status CheckPlainView(const Session& session, const ViewDefinition& view) {
   return workspace->Describe(sql).status();
 }
 
+// One that was made without this server is the administrators'.
+Status RequireOwnership(const Session& session, const TableName& name) {
+  const Caller& caller = session.environment.caller;
+  for (const auto& view : session.objects.All<ViewDefinition>()) {
+    if (view->link.name == name) return caller.Require(Privilege::kOwnership, view->key());
+  }
+  return caller.RequireAdministrator(Concat("change the view ", ToString(name)));
+}
+
+// Whether a running sink has yet to make one of its tables.
+bool AwaitsInput(const Session& session, const SinkDefinition& refresh) {
+  if (!session.environment.runs_sinks) return false;
+  const TableAccess access = AccessOf(session.environment, session.objects);
+  return !refresh.landed.empty() || std::ranges::any_of(refresh.tables, [&](const auto& table) {
+    const NameParts name = SplitAtDots(table);
+    return access.is_awaited(name) && !access.names().find(name).ok();
+  });
+}
+
 Status Create(Session& session, const Creation& creation) {
   const ViewDefinition& view = *creation.view;
   // Its job makes it, once its inputs are there.
-  const bool is_run = session.environment.runs_sinks;
+  const bool is_run = session.is_pipeline;
   if (view.refresh && is_run) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const auto catalog, OpenCatalogOf(view.link, session.environment));
   ARROW_ASSIGN_OR_RAISE(const std::optional<Saved> old, FindView(*catalog, view.link.name));
   if (old) {
+    ARROW_RETURN_NOT_OK(RequireOwnership(session, old->name));
     if (old->is_materialized != (view.refresh != nullptr)) return WrongKind(*old);
     const bool is_same = old->view.query == view.query;
     if (creation.may_exist || (is_same && !creation.may_replace)) return Status::OK();
     if (!creation.may_replace && !is_run) {
-      return Error(ErrorKind::kUsage, ToString(old->name), " exists already, with another query. ",
-                   "Write CREATE OR REPLACE, or choose another name");
+      return Refuse(Cause::kExists, ToString(old->name), " exists already, with another query. ",
+                    "Write CREATE OR REPLACE, or choose another name");
     }
   }
+  if (view.refresh && AwaitsInput(session, *view.refresh)) return Status::OK();
   if (view.refresh)
     return RefreshNow(session, *view.refresh, RefreshMode::kCheapest,
                       /*checks_first=*/old.has_value());
@@ -166,6 +188,9 @@ Result<Creation> ParseCreation(Parser& parser, bool is_materialized) {
   refresh.options.properties[std::string(iceberg::kViewProperty)] = FormatSavedView(creation.saved);
   refresh.place = view.place;
   refresh.cluster = view.cluster;
+  refresh.text = view.text;
+  refresh.uses = view.uses;
+  refresh.origin = view.key();
   view.refresh = std::make_shared<SinkDefinition>(std::move(refresh));
   return creation;
 }
@@ -181,12 +206,13 @@ Status Drop(Session& session, Catalog& catalog, const Saved& saved, bool cascade
           std::ranges::contains(dropped, other.name, &Saved::name))
         continue;
       if (!cascades) {
-        return Error(ErrorKind::kUsage, "the view ", ToString(other.name),
-                     " reads it. Drop that first, or add CASCADE to drop all that read it");
+        return Refuse(Cause::kInUse, "the view ", ToString(other.name),
+                      " reads it. Drop that first, or add CASCADE to drop all that read it");
       }
       dropped.push_back(other);
     }
   }
+  for (const Saved& each : dropped) ARROW_RETURN_NOT_OK(RequireOwnership(session, each.name));
   Clock& clock = session.environment.clock;
   for (const Saved& each : dropped | std::views::reverse) {
     if (!each.is_materialized) {
@@ -228,8 +254,9 @@ Result<Statement> ParseCreateView(Parser& parser, bool is_materialized, bool may
   const std::shared_ptr<const ViewDefinition> view = creation.view;
   if (const auto old = parser.objects().Find(ObjectKind::kView, view->name); old && !may_replace) {
     if (creation.may_exist) return Statement{};
-    return ErrorAt(view->place, "the view ", Quoted(view->name),
-                   " exists already. Write CREATE OR REPLACE, or choose another name");
+    return Locate(view->place,
+                  Refuse(Cause::kExists, "the view ", Quoted(view->name),
+                         " exists already. Write CREATE OR REPLACE, or choose another name"));
   }
   return Statement{.execute = [creation](Session& session) -> Result<Rows> {
                      ARROW_RETURN_NOT_OK(Create(session, creation));
@@ -254,8 +281,9 @@ Result<Statement> ParseDropView(Parser& parser, bool is_materialized) {
   const auto object = parser.objects().Find(ObjectKind::kView, named.name);
   if (object && !cascades && !parser.objects().DependentsOf(*object).empty()) {
     const auto user = parser.objects().DependentsOf(*object).front();
-    return ErrorAt(named.place, "the ", ToString(user->kind), " ", Quoted(user->name),
-                   " reads it. Drop that first, or add CASCADE to drop all that read it");
+    return Locate(named.place,
+                  Refuse(Cause::kInUse, "the ", ToString(user->kind), " ", Quoted(user->name),
+                         " reads it. Drop that first, or add CASCADE to drop all that read it"));
   }
   const auto execute = [=](Session& session) -> Result<Rows> {
     ARROW_ASSIGN_OR_RAISE(const auto catalog, OpenCatalogOf(link, session.environment));

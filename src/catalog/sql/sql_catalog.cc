@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "catalog/namespace_store.h"
 #include "catalog/pointer_catalog.h"
 #include "storage/location.h"
 
@@ -33,6 +34,10 @@ constexpr std::string_view kCreateNamespaces =
   property_value VARCHAR(1000),
   PRIMARY KEY (catalog_name, namespace, property_key)))";
 
+constexpr std::string_view kAddProperty =
+    "INSERT INTO iceberg_namespace_properties (catalog_name, namespace, property_key,"
+    " property_value) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
+
 constexpr std::string_view kWhereTable =
     " WHERE catalog_name = $1 AND table_namespace = $2 AND table_name = $3";
 
@@ -51,7 +56,7 @@ std::string_view OnlyTables(Layout layout) {
   return layout == Layout::kWithViews ? " AND COALESCE(iceberg_type, 'TABLE') = 'TABLE'" : "";
 }
 
-class SqlCatalog final : public PointerCatalog {
+class SqlCatalog final : public PointerCatalog, public NamespaceStore {
  public:
   SqlCatalog(std::unique_ptr<SqlConnection> connection, std::shared_ptr<Storage> storage,
              Clock& clock, SqlCatalogOptions options)
@@ -105,6 +110,34 @@ class SqlCatalog final : public PointerCatalog {
     std::set<TableName> found;
     for (const SqlRow& row : rows) found.insert({levels, row[0].value_or("")});
     return std::vector(found.begin(), found.end());
+  }
+
+  Result<std::optional<Properties>> LoadNamespace(const Namespace& levels) override {
+    ARROW_ASSIGN_OR_RAISE(const auto siblings, ListNamespaces({levels.begin(), levels.end() - 1}));
+    if (!std::ranges::contains(siblings, levels)) return std::nullopt;
+    const std::scoped_lock lock(mutex_);
+    ARROW_ASSIGN_OR_RAISE(const std::vector<SqlRow> rows, NamespaceProperties({levels}));
+    Properties properties;
+    for (const SqlRow& row : rows) properties[row[0].value_or("")] = row[1].value_or("");
+    properties.erase("exists");
+    return properties;
+  }
+
+  Status SaveNamespace(const Namespace& levels,
+                       const std::optional<Properties>& properties) override {
+    const std::scoped_lock lock(mutex_);
+    const std::string name = ToString(levels);
+    return InTransaction("COMMIT", [&]() -> Status {
+      ARROW_RETURN_NOT_OK(CreateMissingTables());
+      ARROW_RETURN_NOT_OK(connection_->Run(
+          "DELETE FROM iceberg_namespace_properties WHERE catalog_name = $1 AND namespace = $2",
+          {options_.name, name}));
+      if (!properties) return Status::OK();
+      for (const auto& [key, value] : *properties) {
+        ARROW_RETURN_NOT_OK(connection_->Run(kAddProperty, {options_.name, name, key, value}));
+      }
+      return CreateNamespace({levels}).status();
+    });
   }
 
   Status DropTable(const TableName& name) override {
@@ -233,11 +266,7 @@ class SqlCatalog final : public PointerCatalog {
     ARROW_RETURN_NOT_OK(CreateMissingTables());
     ARROW_ASSIGN_OR_RAISE(std::vector<SqlRow> properties, NamespaceProperties(name));
     if (!properties.empty()) return properties;
-    return connection_->Run(
-        "INSERT INTO iceberg_namespace_properties"
-        " (catalog_name, namespace, property_key, property_value)"
-        " VALUES ($1, $2, 'exists', 'true') ON CONFLICT DO NOTHING",
-        {options_.name, NamespaceOf(name)});
+    return connection_->Run(kAddProperty, {options_.name, NamespaceOf(name), "exists", "true"});
   }
 
   Result<std::vector<SqlRow>> NamespaceProperties(const TableName& name) {

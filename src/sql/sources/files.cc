@@ -86,6 +86,7 @@ Result<std::string> ParseInput(Parser& parser) {
 }  // namespace
 
 Status ParseFilesSource(Parser& parser, SourceDefinition& source) {
+  ARROW_RETURN_NOT_OK(parser.RequireAdministrator("create a source from files"));
   auto files = std::make_unique<Files>();
   ARROW_RETURN_NOT_OK(parser.Expect("("));
   do {

@@ -31,16 +31,16 @@ constexpr auto kFileFormats = std::to_array<Word<Format>>({
     {"SNOWPLOW", Format::kSnowplow},
 });
 
-enum class Registry : uint8_t { kNever, kOptional, kAlways };
+enum class RegistryUse : uint8_t { kNever, kOptional, kAlways };
 
-constexpr auto kMessageFormats = std::to_array<Word<Registry>>({
-    {"JSON", Registry::kOptional},
-    {"CSV", Registry::kNever},
-    {"TEXT", Registry::kNever},
-    {"BYTES", Registry::kNever},
-    {"AVRO", Registry::kAlways},
-    {"PROTOBUF", Registry::kAlways},
-    {"SNOWPLOW", Registry::kNever},
+constexpr auto kMessageFormats = std::to_array<Word<RegistryUse>>({
+    {"JSON", RegistryUse::kOptional},
+    {"CSV", RegistryUse::kNever},
+    {"TEXT", RegistryUse::kNever},
+    {"BYTES", RegistryUse::kNever},
+    {"AVRO", RegistryUse::kAlways},
+    {"PROTOBUF", RegistryUse::kAlways},
+    {"SNOWPLOW", RegistryUse::kNever},
 });
 
 using Part = IncludedColumn::Part;
@@ -158,11 +158,11 @@ Result<MessageClauses::Named> MessageClauses::ParseNamed(Parser& parser) {
   const auto* const format = parser.AcceptOneOf(kMessageFormats);
   if (format == nullptr) return parser.Unexpected();
   Named named{.name = std::string(format->name)};
-  if (format->meaning == Registry::kNever) return named;
+  if (format->meaning == RegistryUse::kNever) return named;
   if (parser.Accept("USING CONFLUENT SCHEMA REGISTRY CONNECTION")) {
     ARROW_ASSIGN_OR_RAISE(named.registry, UseConnection(parser, "CONFLUENT SCHEMA REGISTRY"));
   }
-  if (!named.registry && format->meaning == Registry::kAlways) return parser.Unexpected();
+  if (!named.registry && format->meaning == RegistryUse::kAlways) return parser.Unexpected();
   return named;
 }
 

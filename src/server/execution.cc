@@ -1,0 +1,184 @@
+#include "server/execution.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include <arrow/record_batch.h>
+
+#include "base/cause.h"
+#include "base/units.h"
+#include "server/service.h"
+#include "server/status/dialect.h"
+#include "server/status/system_tables.h"
+#include "sql/lexer.h"
+#include "sql/secret.h"
+
+namespace frazil::server {
+namespace {
+
+using sql::Token;
+using sql::TokenKind;
+
+constexpr Duration kNoLimit = std::chrono::years(100);
+
+Duration LimitOf(const Request& request, const sql::Caller& caller, Duration own) {
+  const auto plain = [](Duration time) {
+    return time == Duration{} ? kNoLimit : std::min(time, kNoLimit);
+  };
+  const Duration wanted = plain(request.timeout.value_or(own));
+  return caller.is_administrator() ? wanted : std::min(wanted, plain(own));
+}
+
+// A statement from its start to its last row. Time in which the client does not ask is not counted.
+class Running final : public arrow::RecordBatchReader {
+ public:
+  Running(Service& service, const Request& request)
+      : session(service.EnvironmentOf(request.role)),
+        service_(service),
+        cancel_(request.cancel),
+        limit_(LimitOf(request, session.environment.caller, service.options().query_timeout)) {}
+
+  Status Timed(const std::function<Status()>& work) {
+    Clock& clock = session.environment.clock;
+    const Duration start = clock.Elapsed();
+    const auto watch = service_.watchdog().Watch(session, start + limit_ - used_, *cancel_);
+    Status status = session.CheckNotCancelled();
+    if (status.ok()) status = work();
+    used_ += clock.Elapsed() - start;
+    return status.ok() ? status : Explain(status);
+  }
+
+  std::shared_ptr<arrow::Schema> schema() const override { return rows->schema(); }
+  Status ReadNext(std::shared_ptr<arrow::RecordBatch>* batch) override {
+    return Timed([&] { return rows->ReadNext(batch); });
+  }
+
+  sql::Session session;
+  sql::Rows rows;
+
+ private:
+  Status Explain(const Status& failure) const {
+    if (session.is_cancelled && used_ >= limit_) {
+      return Refuse(Cause::kCancelled, "the statement took longer than its limit of ",
+                    FormatDuration(limit_), ". See statement_timeout, and --query-timeout");
+    }
+    if (session.is_cancelled) return session.CheckNotCancelled();
+    std::string message = sql::WithoutSecrets(failure.message());
+    constexpr std::string_view kFlag = "Raise --memory";
+    if (const size_t at = message.find(kFlag); at != std::string::npos) {
+      message.replace(at, kFlag.size(), "Raise --query-memory");
+    }
+    return failure.WithMessage(std::move(message));
+  }
+
+  Service& service_;
+  const std::shared_ptr<const std::atomic<bool>> cancel_;
+  const Duration limit_;
+  Duration used_{};
+};
+
+// Of those that give rows, all but CALL and CREATE TOKEN.
+bool ChangesNothing(const sql::Statement& statement) {
+  return std::ranges::any_of(
+      std::array{"SHOW", "DESCRIBE", "EXPLAIN", "VALIDATE"},
+      [&](std::string_view word) { return statement.tag.starts_with(word); });
+}
+
+Status Execute(Service& service, const Request& request, Running& running, Outcome& outcome) {
+  sql::Session& session = running.session;
+  const std::shared_ptr<const Definitions> definitions = service.definitions();
+  if (!definitions->registry.roles.contains(request.role)) {
+    return Refuse(Cause::kLogin, "the role ", request.role, " has been dropped");
+  }
+  const std::string text = InDuckTerms(request.text, request.role);
+  session.objects = definitions->objects;
+  session.system_tables = SystemTablesFor(service, session, text);
+  ARROW_ASSIGN_OR_RAISE(const auto statements, session.Prepare({{.text = text}}));
+  if (statements.size() != 1) return Refuse(Cause::kSyntax, "expected exactly one statement");
+  const sql::Statement& statement = statements.front();
+  outcome.tag = statement.tag;
+  if (!request.only_describes)
+    return service.Execute(session, statement, text).Value(&running.rows);
+  if (statement.describe) return statement.describe(session).Value(&running.rows);
+  return ChangesNothing(statement) ? session.Execute(statement).Value(&running.rows) : Status::OK();
+}
+
+}  // namespace
+
+Result<Outcome> Run(Service& service, const Request& request) {
+  const auto running = std::make_shared<Running>(service, request);
+  Outcome outcome;
+  ARROW_RETURN_NOT_OK(running->Timed([&] { return Execute(service, request, *running, outcome); }));
+  if (running->rows) outcome.rows = running;
+  outcome.changed_rows = running->session.changed_rows;
+  outcome.warnings = running->session.warnings;
+  return outcome;
+}
+
+std::vector<std::string> SplitStatements(std::string_view text) {
+  std::vector<std::string> statements;
+  std::optional<size_t> begin;
+  for (const Token& token : sql::Tokenize(text)) {
+    if (token.kind != TokenKind::kEnd && !token.Is(";")) {
+      begin = begin.value_or(token.begin);
+    } else if (begin) {
+      statements.emplace_back(text.substr(*begin, token.begin - *begin));
+      begin.reset();
+    }
+  }
+  return statements;
+}
+
+bool TakesExpressions(std::string_view text) {
+  const Token first = sql::FirstToken(text);
+  return std::ranges::any_of(
+      std::array{"SELECT", "WITH", "FROM", "VALUES", "TABLE", "(", "SUMMARIZE", "PIVOT", "UNPIVOT",
+                 "EXPLAIN", "INSERT", "UPDATE", "DELETE", "MERGE", "DECLARE"},
+      [&](std::string_view word) { return first.Is(word); });
+}
+
+std::string_view SqlStateOf(const Status& status) {
+  switch (CauseOf(status)) {
+    case Cause::kSyntax:
+      return "42601";
+    case Cause::kLogin:
+      return "28P01";
+    case Cause::kDenied:
+      return "42501";
+    case Cause::kNoTable:
+      return "42P01";
+    case Cause::kNoObject:
+      return "42704";
+    case Cause::kExists:
+      return "42710";
+    case Cause::kInUse:
+      return "2BP01";
+    case Cause::kCancelled:
+      return "57014";
+    case Cause::kTooLarge:
+      return "54000";
+    case Cause::kBusy:
+      return "55006";
+    case Cause::kUnsupported:
+      return "0A000";
+    case Cause::kProtocol:
+      return "08P01";
+    case Cause::kOther:
+      break;
+  }
+  switch (KindOf(status)) {
+    case ErrorKind::kUsage:
+      return "42000";
+    case ErrorKind::kBadRecord:
+      return "22000";
+    case ErrorKind::kConflict:
+      return "40001";
+    case ErrorKind::kCommitUnknown:
+      return "40003";
+    default:
+      return "58000";
+  }
+}
+
+}  // namespace frazil::server

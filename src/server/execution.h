@@ -1,0 +1,50 @@
+// Runs one statement for a client of either port: as its role, and within the server's limits.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "sql/statement.h"
+
+namespace frazil::server {
+
+class Service;
+
+inline constexpr size_t kMaxRequestBytes = size_t{16} << 20;
+
+struct Request {
+  std::string role;
+  std::string text;             // Of one statement.
+  bool only_describes = false;  // Give its columns if it has any, and change nothing.
+  // Zero for none. Only an administrator can ask for more than the server's own.
+  std::optional<Duration> timeout;
+  std::shared_ptr<const std::atomic<bool>> cancel = std::make_shared<std::atomic<bool>>();
+};
+
+struct Outcome {
+  std::string tag;  // Such as "CREATE SINK".
+  sql::Rows rows;   // To read them counts towards the time limit too.
+  std::optional<int64_t> changed_rows;
+  std::vector<std::string> warnings;
+};
+
+// No failure holds a secret. `service` outlives the rows.
+Result<Outcome> Run(Service& service, const Request& request);
+
+// Those between the semicolons, if they are not empty.
+std::vector<std::string> SplitStatements(std::string_view text);
+
+// Whether the statement is a query or a change of rows, and so may have any expression in it.
+bool TakesExpressions(std::string_view text);
+
+// Postgres's code for a failure.
+std::string_view SqlStateOf(const Status& status);
+
+}  // namespace frazil::server

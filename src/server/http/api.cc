@@ -1,0 +1,193 @@
+// The JSON API: statements, status, and tokens for a password.
+#include <algorithm>
+#include <utility>
+
+#include <arrow/record_batch.h>
+#include <arrow/type.h>
+
+#include "base/cause.h"
+#include "base/json.h"
+#include "base/json_members.h"
+#include "base/url.h"
+#include "base/version.h"
+#include "server/authentication.h"
+#include "server/execution.h"
+#include "server/http/routes.h"
+#include "server/parameters.h"
+#include "server/postgres/types.h"
+#include "server/service.h"
+#include "server/status/grid.h"
+#include "sql/cells.h"
+#include "storage/wire.h"
+
+namespace frazil::server::http {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int64_t kDefaultMaxRows = 10'000;
+constexpr size_t kMaxReplyBytes = size_t{64} << 20;
+constexpr size_t kMaxFormBytes = 10'000;
+
+Parameter ParameterOf(const Json& value) {
+  if (value.is_null()) return {};
+  if (value.is_string()) return {value.get<std::string>()};
+  if (!value.is_array()) {
+    return {DumpJson(value), value.is_boolean()          ? "BOOLEAN"
+                             : value.is_number_integer() ? "BIGINT"
+                             : value.is_number()         ? "DOUBLE"
+                                                         : ""};
+  }
+  Parameter list{.elements = std::vector<Parameter>()};
+  for (const Json& element : value) list.elements->push_back(ParameterOf(element));
+  return list;
+}
+
+// Says whether it has left some out.
+Result<bool> AppendRows(arrow::RecordBatchReader& rows, int64_t max_rows, std::string& out) {
+  for (int64_t count = 0;;) {
+    ARROW_ASSIGN_OR_RAISE(const auto batch, rows.Next());
+    if (!batch) return false;
+    for (int64_t row = 0; row < batch->num_rows(); ++row) {
+      if (count == max_rows || out.size() > kMaxReplyBytes) return true;
+      out += count++ == 0 ? "[" : ",[";
+      for (const auto& column : batch->columns()) {
+        if (!out.ends_with('[')) out += ',';
+        sql::AppendJson(sql::CellOf(*column, row), out);
+      }
+      out += ']';
+    }
+  }
+}
+
+Status AppendResult(const Outcome& outcome, int64_t max_rows, std::string& out) {
+  Json result{{"tag", outcome.tag}, {"warnings", outcome.warnings}};
+  if (outcome.changed_rows) result["changed_rows"] = *outcome.changed_rows;
+  if (outcome.rows) {
+    const std::shared_ptr<arrow::Schema> schema = outcome.rows->schema();
+    for (const auto& field : schema->fields()) {
+      result["columns"].push_back(
+          {{"name", field->name()}, {"type", postgres::TypeOf(*field->type()).name}});
+    }
+  }
+  out += DumpJson(result);
+  if (!outcome.rows) return Status::OK();
+  out.pop_back();
+  ARROW_ASSIGN_OR_RAISE(const bool is_cut,
+                        AppendRows(*outcome.rows, max_rows, out += ",\"rows\":["));
+  out += Concat("],\"truncated\":", is_cut ? "true" : "false", "}");
+  return Status::OK();
+}
+
+Result<Reply> RunStatements(Service& service, Call& call) {
+  ARROW_ASSIGN_OR_RAISE(const Json body, call.JsonBody());
+  const Json& values = MemberOf(body, "parameters");
+  const Json& max_rows = MemberOf(body, "max_rows");
+  if (!MemberOf(body, "query").is_string() || !(values.is_null() || values.is_array()) ||
+      !(max_rows.is_null() || max_rows.is_number_unsigned())) {
+    return Error(
+        ErrorKind::kUsage,
+        R"(send {"query": "TEXT"}, and if need be a list of "parameters" and a number "max_rows")");
+  }
+  std::vector<Parameter> parameters;
+  for (const Json& value : values) parameters.push_back(ParameterOf(value));
+  std::string out = "{\"results\":[";
+  const std::vector<std::string> statements = SplitStatements(TextOf(body, "query"));
+  for (size_t i = 0; i < statements.size(); ++i) {
+    const Status status = [&]() -> Status {
+      ARROW_ASSIGN_OR_RAISE(const std::string text, WithParameters(statements[i], parameters));
+      ARROW_ASSIGN_OR_RAISE(const Outcome outcome, Run(service, {call.caller->role(), text}));
+      return AppendResult(outcome, max_rows.is_null() ? kDefaultMaxRows : max_rows.get<int64_t>(),
+                          out += i > 0 ? "," : "");
+    }();
+    ARROW_RETURN_NOT_OK(statements.size() == 1
+                            ? status
+                            : WithContext(status, "statement ", i + 1, " of ", statements.size()));
+  }
+  return Reply{.body = out + "]}"};
+}
+
+// The rows of these status tables, side by side, as one object for each name.
+Result<Json> ObjectsIn(Service& service, const Call& call,
+                       std::initializer_list<std::string_view> tables) {
+  sql::Session session(service.EnvironmentOf(call.caller->role()));
+  session.objects = service.definitions()->objects;
+  Json by_name = Json::object();
+  for (const std::string_view name : tables) {
+    ARROW_ASSIGN_OR_RAISE(
+        const auto batch,
+        std::ranges::find(StatusTables(), name, &SystemTable::name)->Read({service, session}));
+    for (int64_t row = 0; row < batch->num_rows(); ++row) {
+      std::string text = "{";
+      for (int i = 0; i < batch->num_columns(); ++i) {
+        sql::AppendMember(batch->column_name(i), sql::CellOf(*batch->column(i), row), text);
+      }
+      ARROW_ASSIGN_OR_RAISE(const Json object, ParseJson(text + "}"));
+      by_name[TextOf(object, "name")].update(object);
+    }
+  }
+  Json list = Json::array();
+  for (Json& object : by_name) list.push_back(std::move(object));
+  return list;
+}
+
+Result<Reply> ShowStatus(Service& service, Call& call) {
+  Json status{{"version", Version()},
+              {"role", call.caller->role()},
+              {"administrator", call.caller->is_administrator()}};
+  ARROW_ASSIGN_OR_RAISE(status["sinks"], ObjectsIn(service, call, {"sinks", "sink_statistics"}));
+  ARROW_ASSIGN_OR_RAISE(status["webhooks"], ObjectsIn(service, call, {"webhooks"}));
+  return JsonReply(status);
+}
+
+Result<Reply> ShowSink(Service& service, Call& call) {
+  ARROW_ASSIGN_OR_RAISE(const Json sinks, ObjectsIn(service, call, {"sinks", "sink_statistics"}));
+  for (const Json& sink : sinks) {
+    if (TextOf(sink, "name") == call.names["name"]) return JsonReply(sink);
+  }
+  return Refuse(Cause::kNoObject, "there is no sink ", Quoted(call.names["name"]),
+                " that this role may see");
+}
+
+// OAuth2's client credentials, with a role as the client. Its errors have a form of their own.
+Result<Reply> GiveToken(Service& service, Call& call) {
+  ARROW_ASSIGN_OR_RAISE(std::string body, call.Body(kMaxFormBytes));
+  std::ranges::replace(body, '+', ' ');
+  auto form = wire::ParseQuery(body) | std::ranges::to<std::map<std::string, std::string>>();
+  if (form["grant_type"] != "client_credentials") {
+    return JsonReply({{"error", "unsupported_grant_type"},
+                      {"error_description", "send grant_type=client_credentials"}},
+                     400);
+  }
+  auto [role, password] = BasicOf(call.request.Header("Authorization"));
+  if (form.contains("client_secret"))
+    std::tie(role, password) = std::pair(form["client_id"], form["client_secret"]);
+  const Result<std::string> token =
+      StartSession(*service.registry(), role, password, SystemClock().Now());
+  if (!token.ok()) {
+    return JsonReply(
+        {{"error", "invalid_client"}, {"error_description", "the role or its password is wrong"}},
+        401);
+  }
+  return JsonReply({{"access_token", *token},
+                    {"token_type", "bearer"},
+                    {"expires_in", kSessionLifetime.count()}});
+}
+
+}  // namespace
+
+std::vector<Route> ApiRoutes(Service& service) {
+  const auto with = [&](auto answer) { return std::bind_front(answer, std::ref(service)); };
+  return {
+      {"POST", "/v1/sql", "Runs statements in order, until one fails. Each commits by itself.",
+       with(RunStatements), false, "Statements", "Results"},
+      {"GET", "/v1/status", "The sinks and webhooks that the role may see.", with(ShowStatus),
+       false, "", "Status"},
+      {"GET", "/v1/sinks/{name}", "One sink's status and statistics.", with(ShowSink), false, "",
+       "Sink"},
+      {"POST", "/v1/oauth/tokens", "Gives a bearer token for a role and its password.",
+       with(GiveToken), true, "Credentials", "Token"},
+  };
+}
+
+}  // namespace frazil::server::http

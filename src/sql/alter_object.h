@@ -1,0 +1,12 @@
+// ALTER for secrets, connections, sources, sinks and views.
+#pragma once
+
+#include "sql/objects.h"
+#include "sql/statement.h"
+
+namespace frazil::sql {
+
+// Begins after the words for the kind.
+Result<Statement> ParseAlterObject(Parser& parser, ObjectKind kind);
+
+}  // namespace frazil::sql
