@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import load
+import serve
 import snowplow
 import stores
 import streams
@@ -33,6 +34,8 @@ BENCHMARKS: dict[str, Callable[[Bench], list[Bar]]] = {
     "compaction": upkeep.compaction,
     "query": upkeep.query,
     "views": views.refreshes,
+    "webhooks": serve.webhooks,
+    "idle": serve.idle,
 }
 
 

@@ -20,6 +20,7 @@ from support.catalogs import java_rest_lake, new_namespace
 from support.paths import BINARY, ROOT
 from support.registry import API, proto_classes, start_registry
 from support.rest import RestProxy, TokenService
+from support.server import Server, bearer
 
 
 def run(frazil, *command):
@@ -84,6 +85,19 @@ def test_changing_schema(frazil):
         (5, 12, None, None),
     ]
     assert values(frazil.rows("shop.orders_dead_letters"), "record") == [(b'{"id":4,"total":',)]
+
+
+def test_serve(frazil):
+    frazil.env["HOOK_TOKEN"] = "choose-one"
+    server = Server(frazil, ROOT / "examples/serve/pipeline.sql")
+    for count in (1, 2):
+        server.post("/v1/ingest/signups", {"plan": "pro"}, bearer("choose-one"))
+        server.until(lambda: frazil.exists("app.signups_by_plan"))
+        query = "FROM app.signups_by_plan"
+        server.until(lambda: server.sql(query, user="analyst") == [("pro", count)])  # noqa: B023
+        server.restart()
+    server.until(lambda: frazil.count("app.signups") == 2)
+    assert values(frazil.rows("app.signups"), "plan") == [("pro",), ("pro",)]
 
 
 def with_avro(client, context):

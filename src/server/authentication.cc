@@ -82,7 +82,7 @@ std::pair<std::string, std::string> BasicOf(const std::optional<std::string>& au
 
 Result<std::string> Authenticate(const sql::Registry& registry,
                                  const std::optional<std::string>& authorization, WallTime now) {
-  if (!authorization) {
+  if (!authorization || authorization == "Bearer None") {  // PyIceberg, when it has no token.
     if (registry.is_open()) return std::string(sql::kAdministrator);
     return Refuse(Cause::kLogin, "this needs a login. Send Authorization: Bearer TOKEN, or a role ",
                   "and its password as Basic");

@@ -69,7 +69,9 @@ class Censor {
     if (!hides_strings_ || token.kind != TokenKind::kWord) return;
     const bool follows_verb = previous_ != nullptr && IsOneOf(*previous_, {"CREATE", "ALTER"});
     const bool is_name = previous_ != nullptr && IsOneOf(*previous_, {"CONNECTION", "SECRET"});
-    if (token.Is("SELECT") || (follows_verb && IsOneOf(token, {"SINK", "SOURCE"}))) {
+    const bool is_first = previous_ == nullptr || previous_->Is(";");
+    const bool begins_query = token.Is("SELECT") || (is_first && IsOneOf(token, {"WITH", "FROM"}));
+    if (begins_query || (follows_verb && IsOneOf(token, {"SINK", "SOURCE"}))) {
       hides_strings_ = false;
     } else if (token.Is("AS") || (follows_verb && token.Is("SECRET"))) {
       veil_ = Veil::kStatement;

@@ -12,7 +12,7 @@ def connection() -> duckdb.DuckDBPyConnection:
     database = duckdb.connect(
         config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     )
-    for name in ("avro", "iceberg"):
+    for name in ("avro", "httpfs", "iceberg"):
         folder = f"{sysconfig.get_path('purelib')}/duckdb_extension_{name}/extensions"
         database.load_extension(f"{folder}/v{duckdb.__version__}/{name}.duckdb_extension")
     database.execute("SET TimeZone = 'UTC'")

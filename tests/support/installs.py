@@ -94,6 +94,19 @@ def conda_programs(*packages: str, cache: Path = CACHE) -> Path:
     return installed(packages[0].partition("=")[0], " ".join(packages), create, cache) / "env/bin"
 
 
+def debian_program(name: str, package: str) -> str:
+    """The one on PATH, or else Debian's, unpacked in the cache. For what conda-forge lacks."""
+
+    def unpack(folder: Path) -> None:
+        (folder / "lists/partial").mkdir(parents=True)
+        own = ["-o", f"Dir::State::Lists={folder}/lists", "-o", f"Dir::Cache={folder}"]
+        script = 'cd "$0" && apt-get "$@" update && apt-get "$@" download "$PACKAGE"'
+        script += " && dpkg -x ./*.deb root && rm -r lists ./*.deb"
+        run_tool("sh", "-c", script, folder, *own, PACKAGE=package)
+
+    return shutil.which(name) or str(installed(package, package, unpack) / "root/usr/bin" / name)
+
+
 def node_package(package: str) -> tuple[Path, Path]:
     """Node, and a `node_modules` with the package, which is named as "NAME@VERSION"."""
     programs = conda_programs("nodejs=22")

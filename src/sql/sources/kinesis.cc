@@ -91,6 +91,8 @@ Status ParseKinesisSource(Parser& parser, SourceDefinition& source) {
   auto kinesis = std::make_unique<Kinesis>();
   if (parser.Accept("CONNECTION")) {
     ARROW_ASSIGN_OR_RAISE(kinesis->aws, UseConnection(parser, "AWS"));
+  } else {
+    ARROW_RETURN_NOT_OK(parser.RequireAdministrator("read Kinesis with no connection"));
   }
   ARROW_ASSIGN_OR_RAISE(const Options options, Options::Parse(parser, kOptions));
   ARROW_RETURN_NOT_OK(ReadStream(options, kinesis->stream));
