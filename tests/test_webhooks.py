@@ -208,7 +208,8 @@ def test_queries_upserts_and_views_read_a_webhook(frazil):
         CREATE MATERIALIZED VIEW n.total WITH (COMMIT INTERVAL '100ms')
           AS SELECT sum(n) AS n FROM s""")
     server.ingest([{"id": 1, "n": 1}, {"id": 2, "n": 2}, {"id": 1, "n": 4}])
-    server.until(lambda: server.sql("FROM n.total") == [(7,)] and frazil.exists("n.t"))
+    server.until(lambda: frazil.exists("n.total") and frazil.exists("n.t"))
+    assert frazil.rows("n.total") == [{"n": 7}]
     assert frazil.rows("n.t", order_by="id") == [
         {"id": 1, "n": 4, "offset": 2, "timed": True},
         {"id": 2, "n": 2, "offset": 1, "timed": True},

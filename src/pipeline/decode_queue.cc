@@ -18,7 +18,7 @@ constexpr int64_t kMinChunkBytes = int64_t{64} << 10;
 constexpr int64_t kMemoryPerInputByte = 4;
 // The wait for a chunk grows with the time since the last, so that an idle sink seldom wakes.
 constexpr Duration kMinIdleWait = std::chrono::milliseconds(50);
-constexpr Duration kMaxIdleWait = std::chrono::seconds(1);
+constexpr Duration kMaxIdleWait = std::chrono::seconds(2);
 constexpr Duration kPrepareWait = std::chrono::milliseconds(500);
 
 // Enough that no core idles while the writer has the oldest chunk.

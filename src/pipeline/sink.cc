@@ -19,7 +19,8 @@ namespace {
 
 // How soon a sink that gets no records notices that a commit is due or has ended.
 constexpr Duration kTick = std::chrono::milliseconds(20);
-constexpr Duration kLongTick = std::chrono::seconds(1);  // While neither is near.
+// While neither is near. Without rows in hand, it grows with the time since the last.
+constexpr Duration kLongTick = std::chrono::seconds(1);
 // The longest that a sink which is behind puts off a commit, to fill its files.
 constexpr Duration kMaxDelay = std::chrono::minutes(1);
 // An idle sink looks at its table no more often than this.
@@ -184,15 +185,20 @@ class Sink::Loop {
 
   Duration NextTick() const {
     if (commit_.valid() || (due_ && options_.commit_when_idle)) return kTick;
-    return due_ ? std::clamp(*due_ - sink_.clock_.Elapsed(), kTick, kLongTick) : kLongTick;
+    const Duration now = sink_.clock_.Elapsed();
+    if (due_) return std::clamp(*due_ - now, kTick, kLongTick);
+    const Duration quiet = (now - std::max(start_, last_chunk_)) / 4;
+    return std::clamp(NextLook() - now, kTick, std::max(quiet, kLongTick));
+  }
+
+  Duration NextLook() const {
+    return idle_since_ + std::clamp(options_.commit_interval, kMinIdleLook, kMaxDelay);
   }
 
   Status WatchWhileIdle() {
     const Duration now = sink_.clock_.Elapsed();
     if (batch_->tally().last_serial || commit_.valid()) idle_since_ = now;
-    if (now - idle_since_ < std::clamp(options_.commit_interval, kMinIdleLook, kMaxDelay)) {
-      return Status::OK();
-    }
+    if (now < NextLook()) return Status::OK();
     idle_since_ = now;
     return committer_->CheckForRollback();
   }

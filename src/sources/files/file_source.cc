@@ -127,7 +127,8 @@ class FileSource final : public Source {
     // Pipes take turns: one writer may be feeding several, and would wait for ever on a full one.
     const auto open_pipes = std::ranges::count(pipes_, false, &files::PipeReader::at_end);
     if (open_pipes == 0) {
-      clock_.Sleep(std::min(wait, next_listing_ - clock_.Elapsed()));
+      // The caller's wait grows while nothing comes, and so the listings grow rarer.
+      clock_.Sleep(wait);
       return std::nullopt;
     }
     files::PipeReader& pipe = pipes_[pipe_turn_++ % pipes_.size()];
