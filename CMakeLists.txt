@@ -58,6 +58,19 @@ set(common_headers <algorithm> <chrono> <functional> <map> <memory> <mutex> <opt
   <string> <unordered_map> <variant> <vector> <arrow/result.h>)
 target_precompile_headers(frazil_core PRIVATE ${common_headers})
 
+# Vite builds the console, and writes it as C++. `make` has installed its packages.
+find_program(NODE node REQUIRED)
+file(GLOB_RECURSE console_sources CONFIGURE_DEPENDS console/src/*)
+file(GLOB console_settings console/*.html console/*.json console/*.ts)
+add_custom_command(OUTPUT ${CMAKE_BINARY_DIR}/console.cc
+  COMMAND ${NODE} node_modules/vite/bin/vite.js build --logLevel warn --outDir ${CMAKE_BINARY_DIR}/console
+  DEPENDS ${console_sources} ${console_settings}
+  WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/console
+  COMMENT "Building the console")
+add_library(frazil_console STATIC ${CMAKE_BINARY_DIR}/console.cc)
+target_include_directories(frazil_console PRIVATE src)
+target_link_libraries(frazil_core PRIVATE frazil_console)
+
 add_executable(frazil src/cli/main.cc)
 # The loader looks for each symbol in the libraries in this order, and most are in the first two.
 target_link_libraries(frazil PRIVATE stdc++ c frazil_core)

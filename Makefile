@@ -21,13 +21,15 @@ export PATH := $(ENV)/bin:$(PATH)
 export CONDA_PREFIX := $(ENV)
 export CCACHE_DIR := $(FRAZIL_CACHE)/ccache
 export MYPY_CACHE_DIR := $(FRAZIL_CACHE)/mypy
+# conda's Node does not know the certificate authorities that were added to this system.
+export NODE_EXTRA_CA_CERTS ?= $(wildcard /etc/ssl/certs/ca-certificates.crt)
 export AWS_EC2_METADATA_DISABLED := true
 
 CPP_FILES = $(shell find src -name '*.cc' -o -name '*.h')
 SHELL_FILES = .ci/run $(wildcard examples/*/*.sh tools/*.sh)
 
-.PHONY: build demo test test-asan test-tsan bench package lint format clean
-.PHONY: lint-format lint-python lint-shell lint-tidy
+.PHONY: build demo test test-asan test-tsan bench screenshot package lint format clean
+.PHONY: lint-format lint-python lint-console lint-shell lint-tidy
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -37,6 +39,7 @@ stamp = $(1)/.ready-$(firstword $(shell cat $(2) | cksum))
 ENV_READY := $(call stamp,$(ENV),environment.yml)
 PYTHON_READY := $(call stamp,$(PYTHON),environment.yml tests/requirements.txt)
 BENCH_READY := $(call stamp,$(BENCH_PYTHON),environment.yml bench/requirements.txt)
+CONSOLE_READY := $(call stamp,console/node_modules,environment.yml console/package-lock.json)
 
 build: build/release/build.ninja
 	$(CMAKE) --build --preset release -j $(JOBS) --target frazil
@@ -63,10 +66,13 @@ bench: build $(BENCH_READY) $(PYTHON_READY)
 	$(BENCH_PYTHON)/bin/python bench/run.py --frazil build/release/frazil \
 	  --data $(FRAZIL_CACHE)/bench-data $(BENCH)
 
+screenshot: build $(PYTHON_READY)
+	$(PYTHON)/bin/python tests/screenshot.py docs/console.png
+
 package: build
 	$(CMAKE) --build --preset release -j $(JOBS) --target package
 
-lint: lint-format lint-python lint-shell lint-tidy
+lint: lint-format lint-python lint-console lint-shell lint-tidy
 
 lint-format: $(ENV_READY)
 	@$(ENV)/bin/clang-format --dry-run --Werror $(CPP_FILES)
@@ -76,6 +82,9 @@ lint-python: $(PYTHON_READY)
 	$(PYTHON)/bin/ruff check --no-cache .
 	$(PYTHON)/bin/mypy
 
+lint-console: $(CONSOLE_READY)
+	cd console && npm run --silent lint
+
 lint-shell: $(ENV_READY)
 	$(ENV)/bin/shellcheck $(SHELL_FILES)
 
@@ -83,15 +92,16 @@ lint-tidy: build/release/build.ninja
 	$(ENV)/bin/ninja -C build/release build.ninja
 	$(ENV)/bin/python tools/tidy.py build/release $(FRAZIL_CACHE)/tidy --jobs $(JOBS)
 
-format: $(PYTHON_READY)
+format: $(PYTHON_READY) $(CONSOLE_READY)
 	@$(ENV)/bin/clang-format -i $(CPP_FILES)
 	$(PYTHON)/bin/ruff check --no-cache --select I --fix .
 	$(PYTHON)/bin/ruff format --no-cache .
+	cd console && npm run --silent format
 
 clean:
 	rm -rf build
 
-build/%/build.ninja: CMakePresets.json $(ENV_READY)
+build/%/build.ninja: CMakePresets.json $(ENV_READY) | $(CONSOLE_READY)
 	$(CMAKE) --preset $* --fresh
 	@touch $@
 
@@ -108,6 +118,10 @@ else
 	  --prefix $(ENV) --file environment.yml
 	@touch $@
 endif
+
+$(CONSOLE_READY): | $(ENV_READY)
+	cd console && npm ci --loglevel error
+	@touch $@
 
 define install_python
 $(ENV)/bin/uv venv --quiet --clear --python $(ENV)/bin/python $(@D)

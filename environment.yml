@@ -13,6 +13,7 @@ dependencies:
   - clang-tools=22.1
   - clang-22=22.1
   - shellcheck=0.11
+  - nodejs=24
   # Libraries
   - libarrow=25.0
   - libarrow-compute=25.0

@@ -36,6 +36,7 @@ BENCHMARKS: dict[str, Callable[[Bench], list[Bar]]] = {
     "views": views.refreshes,
     "webhooks": serve.webhooks,
     "idle": serve.idle,
+    "console": serve.console,
 }
 
 

@@ -1,4 +1,4 @@
-"""The benchmarks of `frazil serve`: webhooks, and sinks that have nothing to do."""
+"""The benchmarks of `frazil serve`: webhooks, sinks that have nothing to do, and the console."""
 
 import contextlib
 import http.client
@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import Any
 
 import load
-from measure import Bar, Bench, at_least, at_most
+from measure import HERE, Bar, Bench, at_least, at_most
+from stores import TEST_PYTHON
 
 BATCH = 500
 CLIENTS = 8
@@ -153,4 +154,14 @@ def idle(bench: Bench) -> list[Bar]:
     return [
         at_most(f"{IDLE_SINKS} idle sinks: percent of a core", 100 * share, 2),
         at_most(f"{IDLE_SINKS} idle sinks: resident memory, MiB", memory, 300),
+    ]
+
+
+def console(bench: Bench) -> list[Bar]:
+    command = [str(TEST_PYTHON), "-m", "support.bench_console", str(bench.rounds)]
+    environment = os.environ | {"FRAZIL_BINARY": str(bench.frazil)}
+    found = json.loads(subprocess.check_output(command, cwd=HERE.parent / "tests", env=environment))
+    return [
+        at_most("Console: the first page, kB", found["bytes"] / 1000, 300),
+        *(at_most(f"Console: {page}, s", seconds, 1) for page, seconds in found["seconds"].items()),
     ]

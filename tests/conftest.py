@@ -26,6 +26,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
+from support.console import CHROMIUM, Console, chromium  # noqa: E402
 from support.frazil import Frazil  # noqa: E402
 from support.glue import Glue  # noqa: E402
 from support.kafka import Kafka  # noqa: E402
@@ -94,3 +95,27 @@ def spark(tmp_path_factory):
     """Takes some seconds to start, so keep the tests that need it in few files."""
     with contextlib.closing(Spark(tmp_path_factory.mktemp("spark"))) as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM:
+        pytest.skip("there is no chromium on PATH. Install it, or name one in FRAZIL_CHROMIUM")
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a server's console. The test fails if the browser logs an error."""
+    windows = []
+
+    def open_window(server, place=""):
+        windows.append(Console(browser, server))
+        windows[-1].open(place)
+        return windows[-1]
+
+    yield open_window
+    for window in windows:
+        window.context.close()
+    assert [fault for window in windows for fault in window.faults] == []

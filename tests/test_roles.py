@@ -44,7 +44,9 @@ STATEMENTS = [
     (ANYONE, "SHOW NAMESPACES"),
     (ANYONE, "SHOW SECRETS"),
     (ANYONE, "SHOW CONNECTIONS"),
+    (ANYONE, "SHOW DESTINATIONS"),
     (ANYONE, "SHOW SOURCES"),
+    (ANYONE, "SHOW PRIVILEGES ON NAMESPACE team"),
     (ANYONE, "SHOW SINKS"),
     (ANYONE, "SHOW VIEWS"),
     (ANYONE, "SHOW MATERIALIZED VIEWS"),
@@ -99,13 +101,22 @@ STATEMENTS = [
     (OWNER, "ALTER SINK x PAUSE"),
     (OWNER, "ALTER SINK x RESUME"),
     (OWNER, "ALTER SINK x SET (COMMIT INTERVAL '5s')"),
+    (OWNER, "ALTER SINK x SET (SCHEDULE '@daily')"),
+    (OWNER, "ALTER SINK x RUN NOW"),
+    (OWNER, "ALTER SINK x REPLAY DEAD LETTERS"),
+    (OWNER, "PREVIEW SINK x"),
     (OWNER, "DROP SINK x"),
+    (OWNER, "CREATE DESTINATION team.d TO ICEBERG CATALOG CONNECTION lake (NAMESPACE 'team')"),
+    (OWNER, "CREATE SINK x FROM team.h INTO DESTINATION team.d (TABLE 'x')"),
+    (OWNER, "DROP DESTINATION team.d CASCADE"),
     (OWNER, "DROP SOURCE team.h"),
     (OWNER, "DROP SECRET team.own"),
     (OWNER, "GRANT INSERT ON team.t TO reader"),
     (OWNER, "REVOKE INSERT ON team.t FROM reader"),
     (ADMINISTRATOR, "SHOW CREATE CONNECTION cloud"),
     (ADMINISTRATOR, "SHOW CREATE SECRET key"),
+    (ADMINISTRATOR, "CHECK SINK s"),
+    (ADMINISTRATOR, "SHOW IAM POLICY FOR SINK s"),
     (ADMINISTRATOR, "CREATE TABLE other.t (id long)"),
     (ADMINISTRATOR, "CREATE SINK y FROM team.hook INTO ICEBERG (TABLE 'other.y')"),
     (ADMINISTRATOR, "CREATE SINK z FROM other.t INTO ICEBERG (TABLE 'team.z')"),
@@ -132,6 +143,7 @@ STATEMENTS = [
     (ADMINISTRATOR, "CREATE TOKEN theirs FOR ROLE r"),
     (ADMINISTRATOR, "DROP TOKEN theirs"),
     (ADMINISTRATOR, "ALTER TABLE team.t OWNER TO r"),
+    (ADMINISTRATOR, "ALTER TABLE team.t OWNER TO frazil"),
     (ADMINISTRATOR, "DROP ROLE r"),
     (ADMINISTRATOR, "ALTER SINK s OWNER TO frazil"),
     (ADMINISTRATOR, "ALTER ROLE owner SUPERUSER"),
@@ -144,11 +156,14 @@ RENAMING = {
     "destination": {"namespace": ["team"], "name": "old"},
 }
 TABLES = "/v1/namespaces/team/tables"
+DRAFT = "CREATE SINK d FROM team.hook INTO ICEBERG (TABLE 'team.d')"
 STRANGER = "a stranger"
 
 ROUTES = [
     (STRANGER, "GET /healthz", None),
     (STRANGER, "GET /readyz", None),
+    (STRANGER, "GET /", None),
+    (STRANGER, "GET /assets/licenses.md", None),
     (STRANGER, "GET /openapi.json", None),
     (
         STRANGER,
@@ -160,7 +175,11 @@ ROUTES = [
     (ANYONE, "GET /v1/config", None),
     (ANYONE, "GET /v1/namespaces", None),
     (ANYONE, "POST /v1/sql", {"query": "SELECT 1"}),
+    (ANYONE, "DELETE /v1/sql/some-id", None),
     (READER, "POST /v1/sql", {"query": "FROM team.t"}),
+    (OWNER, "POST /v1/sql", {"query": "PREVIEW SINK d", "draft": DRAFT}),
+    (ADMINISTRATOR, "PUT /v1/uploads/a.csv", b"a,b"),
+    (ADMINISTRATOR, "DELETE /v1/uploads/a.csv", None),
     (READER, "GET /v1/sinks/s", None),
     (READER, "GET /v1/namespaces/team", None),
     (READER, "HEAD /v1/namespaces/team", None),
@@ -258,7 +277,7 @@ def test_every_route_as_each_role(frazil, server):
         method, path = line.split()
         if isinstance(body, dict):
             body = {k: places.get(v, v) if isinstance(v, str) else v for k, v in body.items()}
-        changes = method in ("POST", "DELETE")
+        changes = method in ("POST", "PUT", "DELETE")
         for role in order[: order.index(least) + 1] if changes else order:
             reply = server.request(method, path, body, basic(role))
             replies.append(reply.body.decode())
@@ -330,6 +349,7 @@ def test_an_owner_cannot_reach_the_machine(frazil, server):
         "FROM duckdb_settings()",
         "SELECT getenv('HIDDEN')",
         "SELECT current_setting('temp_directory')",
+        "SELECT json_serialize_plan('SELECT 1')",
         f"INSERT INTO team.t SELECT size FROM read_text('{file}')",
         f"UPDATE team.t SET id = (SELECT size FROM read_text('{file}'))",
         f"CREATE TABLE team.x AS FROM read_text('{file}')",
@@ -361,7 +381,13 @@ def test_a_writer_cannot_have_the_server_read_other_files(frazil, server):
     with table.transaction() as transaction, transaction.update_snapshot().fast_append() as append:
         append.append_data_file(file.file)
     frazil.skip_audit("team.bait")
-    assert "outside the table's folder" in str(server.sql_error("FROM team.bait", **login(OWNER)))
+    for role in (OWNER, READER):
+        assert "outside the table's folder" in str(
+            server.sql_error("FROM team.bait", **login(role))
+        )
+    theirs = frazil.metadata("other.t")["snapshots"][0] | {"sequence-number": 9}
+    stolen = {"requirements": [], "updates": [{"action": "add-snapshot", "snapshot": theirs}]}
+    assert server.post(f"{TABLES}/bait", stolen, basic(OWNER)).status == 403
     server.sql("DROP TABLE team.bait PURGE", **login(OWNER))
     assert frazil.rows("other.t") == [{"word": "private"}]
 
@@ -381,6 +407,22 @@ def test_a_sink_stops_when_its_owner_loses_a_right(frazil, server):
     assert server.sql_error("DROP ROLE owner").sqlstate == "2BP01"
 
 
+def test_an_error_does_not_confirm_a_guess_at_a_secret(server):
+    server.sql("VALIDATE CONNECTION cloud")
+    guess = f"SELECT error('{SECRETS['lake']}')"
+    assert SECRETS["lake"] in server.post("/v1/sql", {"query": guess}, basic(OWNER)).body.decode()
+    assert SECRETS["lake"] not in server.sql_error(guess).diag.message_primary.splitlines()[0]
+    server.sql("ALTER SECRET team.token AS 'table'", **login(OWNER))
+    server.post("/v1/ingest/team.hook", [], bearer("table"))
+    assert "there is no table" in str(server.sql_error("FROM team.absent"))
+
+
+def test_a_role_that_owns_a_table_stays(server):
+    server.sql("CREATE ROLE r PASSWORD 'r'; GRANT CREATE ON NAMESPACE own TO r")
+    server.sql("CREATE TABLE own.t (id long)", **login("r"))
+    assert "own.t" in str(server.sql_error("DROP ROLE r"))
+
+
 def test_tokens_end(server):
     def status(token):
         return server.get("/v1/status", bearer(token)).status
@@ -394,6 +436,8 @@ def test_tokens_end(server):
     assert (status(session), status(session.replace("owner", "frazil"))) == (200, 401)
     assert token not in str(server.sql("SHOW TOKENS"))
     wait_until(lambda: status(brief) == 401)
+    for statement in ("CREATE TOKEN another", "ALTER ROLE reader PASSWORD 'own'"):
+        assert server.post("/v1/sql", {"query": statement}, bearer(token)).status == 403
     server.sql("DROP TOKEN a")
     server.sql("ALTER ROLE owner PASSWORD 'another'", **login(OWNER))
     assert status(token) == status(session) == 401

@@ -9,7 +9,7 @@ import pytest
 from support.catalogs import java_rest_lake, new_namespace
 from support.drivers import DRIVERS, SqlError
 from support.paths import ROOT
-from support.proxy import Proxy, answer
+from support.proxy import Hold, Proxy, answer
 from support.rest import TokenService
 from support.server import PASSWORD, Server, webhook_sink
 from support.streams import ids, numbered
@@ -116,6 +116,7 @@ def test_dropping(frazil):
     for statement in ("DROP SECRET key", "DROP SOURCE s", "DROP TABLE n.t"):
         error = server.sql_error(statement)
         assert error.sqlstate == "2BP01" and "CASCADE" in str(error)
+    assert server.sql_error("ALTER TABLE n.t RENAME TO u").sqlstate == "2BP01"
     server.sql("DROP SECRET key CASCADE")
     server.restart()
     assert names(server, "sinks") == names(server, "sources") == names(server, "secrets") == []
@@ -166,6 +167,29 @@ def test_a_failing_sink_tries_again_and_holds_no_other_back(frazil):
     server.sql("ALTER TABLE n.strict ALTER COLUMN id DROP NOT NULL")
     server.until(lambda: frazil.count("n.strict") == 3)
     assert frazil.rows("n.strict", order_by="id") == [{"id": 0}, {"id": 1}, {"id": None}]
+
+
+def test_a_silent_catalog_holds_no_statement_back(frazil):
+    server, hold = Server(frazil), Hold()
+    with Proxy("") as catalog:
+        catalog.on("", answer(503))
+        catalog.on("", hold)
+        server.sql(f"""
+            CREATE CONNECTION lake TO ICEBERG CATALOG (URL '{catalog.url}');
+            CREATE CONNECTION other TO ICEBERG CATALOG (URL '{catalog.url}/other');
+            CREATE SOURCE s FROM WEBHOOK FORMAT JSON;
+            CREATE SINK s FROM s INTO ICEBERG CATALOG CONNECTION lake (TABLE 'n.t');
+            CREATE MATERIALIZED VIEW n.v AS FROM s""")
+        hold.await_request()
+
+        def warnings_of(query):
+            return server.post("/v1/sql", {"query": query}).json["results"][0]["warnings"]
+
+        assert warnings_of("ALTER SINK s PAUSE") == ["the sink s has yet to commit and stop"]
+        assert warnings_of("DROP MATERIALIZED VIEW n.v") == []
+        assert server.sql_error("SET statement_timeout = 100; FROM other.n.t").sqlstate == "57014"
+        server.process.kill()
+        hold.release()
 
 
 def test_a_busy_sink_does_not_starve_a_quiet_one(frazil):

@@ -1,19 +1,17 @@
 """From Snowplow's Lake Loader to Frazil: its table, and its place between Kinesis and Glue."""
 
-import fnmatch
-import json
 import random
 import time
 import uuid
-from urllib.parse import parse_qsl
 
 import pytest
 
-from support.glue import GlueProxy, refusal
+from support.aws import Aws
+from support.glue import GlueProxy
 from support.lake import Lake
-from support.minio import ACCESS_KEY, ROLE, SECRET_KEY
+from support.minio import ACCESS_KEY, SECRET_KEY
 from support.paths import ROOT
-from support.proxy import Proxy, Response
+from support.proxy import Proxy
 from support.snowplow import batch, event, lines, publish, record, resolver
 from support.waiting import wait_until
 
@@ -102,57 +100,6 @@ def test_an_overlap_with_the_old_loader_doubles_nothing(frazil, kinesis, carts):
     frazil.write("p.sql", stream.pipeline(f"START TIMESTAMP = {noted}", format))
     assert frazil.run("run", "p.sql", "--once", "--json")["duplicates"] == 2
     assert sorted(row["txn_id"] for row in frazil.rows("n.t")) == list(range(6))
-
-
-class Aws(Proxy):
-    """One address for STS, S3, Glue and Kinesis, where only the role may do anything, and only
-    what `policy` allows. MinIO judges its part itself."""
-
-    def __init__(self, minio, glue, kinesis):
-        super().__init__(minio.url)
-        self.minio, self.policy, self.used = minio, None, set()
-        self.services = {"AWSGlue": ("glue", glue), "Kinesis_20131202": ("kinesis", kinesis)}
-        self.on("", self.serve)
-
-    def serve(self, request, forward):
-        if request.line == "POST /":
-            return self.assume_role(request)
-        assert f"Credential={ACCESS_KEY}/" not in request.headers["authorization"]
-        assert "x-amz-security-token" in request.headers
-        if "x-amz-target" not in request.headers:
-            return forward(request)
-        target, _, operation = request.headers["x-amz-target"].partition(".")
-        service, server = self.services[target]
-        action, asked = f"{service}:{operation}", request.json
-        name = asked.get("TableInput", asked).get("Name") or asked.get("StreamName")
-        arns = [
-            f"arn:aws:{service}:us-east-1:123456789012:{resource}"
-            for resource in (
-                ["catalog", f"table/{asked.get('DatabaseName')}/{name}"]
-                if service == "glue"
-                else [f"stream/{name}"] * bool(name)
-            )
-        ]
-        patterns = [
-            r for s in self.policy["Statement"] if action in s["Action"] for r in s["Resource"]
-        ]
-        if not patterns or not all(any(fnmatch.fnmatch(a, p) for p in patterns) for a in arns):
-            return refusal("AccessDeniedException", f"not authorized to perform {action}")
-        self.used.add(action)
-        return server.send_upstream(request)
-
-    def assume_role(self, request):
-        assert dict(parse_qsl(request.body.decode()))["RoleArn"] == ROLE
-        own = [each for each in self.policy["Statement"] if each["Action"][0].startswith("s3:")]
-        keys = self.minio.client("sts").assume_role(
-            RoleArn=ROLE,
-            RoleSessionName="test",
-            Policy=json.dumps(self.policy | {"Statement": own}),
-        )["Credentials"]
-        keys["Expiration"] = keys["Expiration"].strftime("%Y-%m-%dT%H:%M:%SZ")
-        members = "".join(f"<{name}>{value}</{name}>" for name, value in keys.items())
-        result = f"<AssumeRoleResult><Credentials>{members}</Credentials></AssumeRoleResult>"
-        return Response(200, f"<AssumeRoleResponse>{result}</AssumeRoleResponse>".encode())
 
 
 def test_from_kinesis_to_glue_through_a_role_with_resharding_and_kills(

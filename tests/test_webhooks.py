@@ -214,3 +214,27 @@ def test_queries_upserts_and_views_read_a_webhook(frazil):
         {"id": 1, "n": 4, "offset": 2, "timed": True},
         {"id": 2, "n": 2, "offset": 1, "timed": True},
     ]
+
+
+def test_a_sink_that_comes_back_goes_on_with_what_is_there(frazil):
+    second = "CREATE SINK back FROM s INTO ICEBERG (TABLE 'n.back') WITH (COMMIT INTERVAL '50ms')"
+    server = serve(frazil, then=second)
+    for number, statement in enumerate(["DROP SINK back", second, "SELECT 1"]):
+        server.ingest({"id": number})
+        server.until(lambda: server.sql("SELECT records_in_spool FROM frazil.webhooks") == [(0,)])
+        server.sql(statement)
+    assert (ids(frazil), ids(frazil, "n.back")) == ([0, 1, 2], [0, 2])
+    assert "lacks the webhook's records 1 to 1" in server.log
+
+
+def test_the_spool_of_a_forgotten_source_is_set_aside(frazil):
+    frazil.write("p.sql", "CREATE SOURCE s FROM WEBHOOK FORMAT JSON")
+    server = Server(frazil, "p.sql")
+    server.ingest({"id": 1})
+    frazil.write("p.sql", "")
+    server.restart()
+    server.sql(webhook_sink())
+    server.ingest({"id": 2})
+    server.until(lambda: ids(frazil) == [2])
+    [kept] = (frazil.dir / "frazil-state/spools").glob(".forgotten-*/*.log")
+    assert b'{"id": 1}' in kept.read_bytes() and kept.parent.name in server.log

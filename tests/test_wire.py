@@ -65,6 +65,9 @@ def test_values_stay_values_in_any_statement(server):
     assert server.sql("FROM n.t") == [(text,)]
     assert ("note", text) in server.sql("SHOW PROPERTIES n.t")
     assert server.sql("SHOW SECRETS") == [("s",)]
+    typed = (-5, 1.5, date(2026, 3, 1), b"\x00\xff")
+    server.sql("CREATE TABLE n.typed AS SELECT %s AS a, %s AS b, %s AS c, %s AS d", *typed)
+    assert server.sql("FROM n.typed") == [typed]
 
 
 def test_tags_and_counts(server):

@@ -12,6 +12,7 @@
 #include <curl/curl.h>
 #include <unistd.h>
 
+#include "base/cancellation.h"
 #include "base/connect_step.h"
 #include "base/url.h"
 #include "base/version.h"
@@ -98,6 +99,9 @@ int OnProgress(void* context, curl_off_t, curl_off_t received, curl_off_t, curl_
   if (std::exchange(transfer.bytes_moved, received + sent) != received + sent) {
     transfer.last_move = now;
   }
+  // A server that answers is heard out: it may be telling whether a commit has landed.
+  const bool is_silent = now - transfer.last_move > std::chrono::seconds(1);
+  if (is_silent && transfer.request.is_repeatable && CancelScope::is_cancelled()) return 1;
   transfer.has_stalled = transfer.was_sent && now - transfer.last_move >= transfer.timeout;
   return transfer.has_stalled ? 1 : 0;
 }
@@ -320,7 +324,8 @@ Result<HttpResponse> HttpClient::Send(const HttpRequest& request, HttpStep* fail
   Handle handle = state_->Take();
   if (!handle) return Error(ErrorKind::kFatal, "libcurl cannot start");
 
-  Transfer transfer{.request = request, .timeout = state_->options.timeout};
+  Transfer transfer{
+      .request = request, .timeout = state_->options.timeout, .last_move = SystemClock().Elapsed()};
   state_->Configure(handle.get());
   SetRequest(handle.get(), transfer, headers.get());
   const CURLcode code = curl_easy_perform(handle.get());

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <string>
 
+#include "base/cancellation.h"
 #include "base/log.h"
 #include "base/random.h"
 #include "base/trouble.h"
@@ -56,7 +57,7 @@ Status Retrier::Repeat(const std::function<Status(Duration&)>& attempt) {
       Log(LogLevel::kWarning, "trying again: " + status.message());
     }
     if (attempts > 1) trouble.Note(status);  // One failure is a hiccup.
-    if (!backoff.Wait(retry_after)) {
+    if (CancelScope::is_cancelled() || !backoff.Wait(retry_after)) {
       if (attempts == 1) return status;
       return WithContext(status, "gave up after ", attempts, " attempts");
     }

@@ -1,4 +1,4 @@
-// What has lately happened to a sink: the changes of its state, and the upkeep of its tables.
+// What has lately happened to a sink: its states, its runs, and the upkeep of its tables.
 #pragma once
 
 #include <cstddef>
@@ -30,6 +30,14 @@ struct SinkEvent {
   int64_t rows = 0;  // Committed by then.
 };
 
+// Of a sink that has a schedule, or replaces its table's rows.
+struct SinkRun {
+  WallTime time;
+  Duration duration{};
+  int64_t rows = 0;
+  std::string error;
+};
+
 struct UpkeepRun {
   WallTime time;
   Duration duration{};
@@ -55,6 +63,10 @@ class SinkHistory {
       Push(std::move(event), events_);
     }
   }
+  void Add(SinkRun run) {
+    const std::scoped_lock lock(mutex_);
+    Push(std::move(run), runs_);
+  }
   void Add(UpkeepRun run) {
     const std::scoped_lock lock(mutex_);
     Push(std::move(run), upkeep_);
@@ -63,6 +75,10 @@ class SinkHistory {
   std::deque<SinkEvent> events() const {
     const std::scoped_lock lock(mutex_);
     return events_;
+  }
+  std::deque<SinkRun> runs() const {
+    const std::scoped_lock lock(mutex_);
+    return runs_;
   }
   std::deque<UpkeepRun> upkeep() const {
     const std::scoped_lock lock(mutex_);
@@ -78,6 +94,7 @@ class SinkHistory {
 
   mutable std::mutex mutex_;
   std::deque<SinkEvent> events_;
+  std::deque<SinkRun> runs_;
   std::deque<UpkeepRun> upkeep_;
 };
 

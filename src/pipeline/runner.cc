@@ -110,7 +110,7 @@ void SinkRunner::RunJob() {
     if (!SleepUntil(time_left)) return Enter(SinkState::kStopped);
   }
   if (job_.schedule && !job_.once) return RunOnSchedule();
-  const Status outcome = RunThroughOutages();
+  const Status outcome = job_.options.replace ? RunAndNote() : RunThroughOutages();
   if (outcome.ok()) return Enter(is_stopping_ ? SinkState::kStopped : SinkState::kFinished);
   if (is_stopping_ && MayPass(outcome) && !job_.once) {
     Log(LogLevel::kWarning, Concat("stopped during an outage; the next start reads again what is "
@@ -129,22 +129,31 @@ void SinkRunner::RunOnSchedule() {
     // Times that pass during a run are skipped. A clock that is set back repeats none.
     due = job_.schedule->Next(std::max(due, clock_.Now()));
     Enter(SinkState::kScheduled, outcome, due);
-    if (!SleepUntil([&] { return due - clock_.Now(); })) break;
+    if (!SleepUntil([&] { return is_wanted_now_ ? Duration{} : due - clock_.Now(); })) break;
+    if (is_wanted_now_.exchange(false)) due = std::min(due, clock_.Now());
 
-    const int64_t rows_before = status().committed.rows;
-    const Duration start = clock_.Elapsed();
-    outcome = RunThroughOutages();
+    outcome = RunAndNote();
     const std::string run = "the run of " + FormatTime(due);
     if (outcome.ok()) {
-      Log(LogLevel::kInfo,
-          Concat(run, " wrote ", FormatCount(status().committed.rows - rows_before, "row"), " in ",
-                 FormatDuration(clock_.Elapsed() - start)));
+      const SinkRun done = job_.history->runs().back();
+      Log(LogLevel::kInfo, Concat(run, " wrote ", FormatCount(done.rows, "row"), " in ",
+                                  FormatDuration(done.duration)));
     } else {
       Log(is_stopping_ ? LogLevel::kWarning : LogLevel::kError,
           Concat(run, " failed: ", outcome.message()));
     }
   }
   Enter(SinkState::kStopped, outcome);
+}
+
+Status SinkRunner::RunAndNote() {
+  const WallTime time = clock_.Now();
+  const Duration start = clock_.Elapsed();
+  const int64_t rows_before = status().committed.rows;
+  Status outcome = RunThroughOutages();
+  job_.history->Add(SinkRun{time, clock_.Elapsed() - start, status().committed.rows - rows_before,
+                            outcome.message()});
+  return outcome;
 }
 
 Status SinkRunner::RunThroughOutages() {

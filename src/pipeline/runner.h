@@ -76,6 +76,9 @@ class SinkRunner {
   // Has the sink commit what is in hand and end. Does not wait.
   void RequestStop();
 
+  // For one with a schedule. If a run is under way, the next follows at once.
+  void RunNow() { is_wanted_now_ = true; }
+
   const SinkJob& job() const { return job_; }
   SinkState state() const;
   SinkStatus status() const;
@@ -85,6 +88,7 @@ class SinkRunner {
   void Run();
   void RunJob();
   void RunOnSchedule();
+  Status RunAndNote();
   Status RunThroughOutages();
   Status Reworded(const Status& status) const;
   Status Connect();
@@ -100,6 +104,7 @@ class SinkRunner {
   const std::vector<const SinkRunner*> earlier_;
   const Duration start_;
   std::atomic<bool> is_stopping_ = false;
+  std::atomic<bool> is_wanted_now_ = false;
   std::atomic<bool> has_ended_ = false;
   // Kept between attempts, so that whoever opens it can give the same one, with its login.
   std::shared_ptr<Catalog> catalog_;

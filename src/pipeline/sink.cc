@@ -169,6 +169,7 @@ class Sink::Loop {
   }
 
   Status RunPass() {
+    Publish();
     while (!is_retyped_) {
       std::optional<DecodedChunk> next = queue_->Take(NextTick());
       if (next) ARROW_RETURN_NOT_OK(TakeChunk(*next));

@@ -14,6 +14,9 @@ namespace {
 constexpr auto kHarmless =
     std::to_array<std::string_view>({"generate_series", "json_each", "json_tree", "range", "repeat",
                                      "table_changes", "unnest", "pg_timezone_names"});
+// The second plans any query that it is given as text.
+constexpr auto kRevealing =
+    std::to_array<std::string_view>({"current_setting", "json_serialize_plan"});
 
 }  // namespace
 
@@ -25,8 +28,9 @@ Status CheckConfined(const Syntax& query) {
       return Refuse(Cause::kDenied, "only an administrator may call ", name, "()");
     }
   }
-  if (TextOf(query, "function_name") == "current_setting") {
-    return Refuse(Cause::kDenied, "only an administrator may call current_setting()");
+  for (const std::string_view name : kRevealing) {
+    if (!EqualsIgnoringCase(TextOf(query, "function_name"), name)) continue;
+    return Refuse(Cause::kDenied, "only an administrator may call ", name, "()");
   }
   for (const Syntax& part : query) ARROW_RETURN_NOT_OK(CheckConfined(part));
   return Status::OK();

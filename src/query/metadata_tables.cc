@@ -149,6 +149,22 @@ class Maker {
     return Status::OK();
   }
 
+  Status Schemas() {
+    ARROW_RETURN_NOT_OK(Begin(
+        "schema_id int, is_current boolean, first_used_at timestamptz, field_id int, name string, "
+        "type string, required boolean"));
+    for (const iceberg::Schema& schema : metadata_.schemas) {
+      const auto first = std::ranges::find(metadata_.snapshots, schema.id, &Snapshot::schema);
+      for (const iceberg::Field& field : schema.fields) {
+        ARROW_RETURN_NOT_OK(
+            Add({schema.id, schema.id == metadata_.schema().id,
+                 first == metadata_.snapshots.end() ? Cell() : Cell(first->time), field.id,
+                 field.name, iceberg::ToString(field.type), field.required}));
+      }
+    }
+    return Status::OK();
+  }
+
   Status TableProperties() {
     ARROW_RETURN_NOT_OK(Begin("key string, value string"));
     for (const auto& [key, value] : metadata_.properties) ARROW_RETURN_NOT_OK(Add({key, value}));
@@ -342,15 +358,16 @@ struct Kind {
   std::string_view name;
   Status (Maker::*make)();
 };
-constexpr std::array<Kind, 9> kKinds{{{"snapshots", &Maker::Snapshots},
-                                      {"history", &Maker::History},
-                                      {"refs", &Maker::Refs},
-                                      {"properties", &Maker::TableProperties},
-                                      {"manifests", &Maker::Manifests},
-                                      {"files", &Maker::AllFiles},
-                                      {"data_files", &Maker::DataFiles},
-                                      {"delete_files", &Maker::DeleteFiles},
-                                      {"partitions", &Maker::Partitions}}};
+constexpr std::array<Kind, 10> kKinds{{{"snapshots", &Maker::Snapshots},
+                                       {"history", &Maker::History},
+                                       {"refs", &Maker::Refs},
+                                       {"schemas", &Maker::Schemas},
+                                       {"properties", &Maker::TableProperties},
+                                       {"manifests", &Maker::Manifests},
+                                       {"files", &Maker::AllFiles},
+                                       {"data_files", &Maker::DataFiles},
+                                       {"delete_files", &Maker::DeleteFiles},
+                                       {"partitions", &Maker::Partitions}}};
 
 }  // namespace
 

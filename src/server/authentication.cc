@@ -73,6 +73,11 @@ std::string BearerOf(const std::optional<std::string>& authorization) {
   return After("Bearer ", authorization);
 }
 
+bool IsApiToken(const std::optional<std::string>& authorization) {
+  const std::string token = BearerOf(authorization);
+  return !token.empty() && !token.starts_with(kSessionPrefix);
+}
+
 std::pair<std::string, std::string> BasicOf(const std::optional<std::string>& authorization) {
   const std::string both = wire::FromBase64(After("Basic ", authorization)).value_or("");
   const size_t colon = both.find(':');

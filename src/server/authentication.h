@@ -21,6 +21,7 @@ Result<std::string> Authenticate(const sql::Registry& registry,
 
 // What follows "Bearer"; or empty.
 std::string BearerOf(const std::optional<std::string>& authorization);
+bool IsApiToken(const std::optional<std::string>& authorization);
 // A role and its password, from what follows "Basic"; or both empty.
 std::pair<std::string, std::string> BasicOf(const std::optional<std::string>& authorization);
 

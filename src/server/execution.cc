@@ -6,11 +6,13 @@
 
 #include <arrow/record_batch.h>
 
+#include "base/cancellation.h"
 #include "base/cause.h"
 #include "base/units.h"
 #include "server/service.h"
 #include "server/status/dialect.h"
 #include "server/status/system_tables.h"
+#include "sql/access/rights.h"
 #include "sql/lexer.h"
 #include "sql/secret.h"
 
@@ -43,6 +45,8 @@ class Running final : public arrow::RecordBatchReader {
     Clock& clock = session.environment.clock;
     const Duration start = clock.Elapsed();
     const auto watch = service_.watchdog().Watch(session, start + limit_ - used_, *cancel_);
+    const CancelScope cancellable(session.is_cancelled);
+    const sql::SecretScope secrets(session.environment.caller);
     Status status = session.CheckNotCancelled();
     if (status.ok()) status = work();
     used_ += clock.Elapsed() - start;
@@ -81,8 +85,18 @@ class Running final : public arrow::RecordBatchReader {
 // Of those that give rows, all but CALL and CREATE TOKEN.
 bool ChangesNothing(const sql::Statement& statement) {
   return std::ranges::any_of(
-      std::array{"SHOW", "DESCRIBE", "EXPLAIN", "VALIDATE"},
+      std::array{"SHOW", "DESCRIBE", "EXPLAIN", "VALIDATE", "CHECK", "PREVIEW"},
       [&](std::string_view word) { return statement.tag.starts_with(word); });
+}
+
+Status Suppose(const std::string& draft, sql::Session& session) {
+  ARROW_ASSIGN_OR_RAISE(const auto statements, session.Prepare({{.text = draft}}));
+  sql::Objects objects = session.objects;
+  for (const sql::Statement& statement : statements) {
+    if (statement.define) statement.define(objects);
+  }
+  ARROW_RETURN_NOT_OK(sql::CheckMayDefine(session, objects));
+  return sql::Relinked(objects).Value(&session.objects);
 }
 
 Status Execute(Service& service, const Request& request, Running& running, Outcome& outcome) {
@@ -93,11 +107,16 @@ Status Execute(Service& service, const Request& request, Running& running, Outco
   }
   const std::string text = InDuckTerms(request.text, request.role);
   session.objects = definitions->objects;
+  session.came_with_token = request.came_with_token;
+  if (!request.draft.empty()) ARROW_RETURN_NOT_OK(Suppose(request.draft, session));
   session.system_tables = SystemTablesFor(service, session, text);
   ARROW_ASSIGN_OR_RAISE(const auto statements, session.Prepare({{.text = text}}));
   if (statements.size() != 1) return Refuse(Cause::kSyntax, "expected exactly one statement");
   const sql::Statement& statement = statements.front();
   outcome.tag = statement.tag;
+  if (!request.draft.empty() && !ChangesNothing(statement)) {
+    return Error(ErrorKind::kUsage, "a draft goes only with CHECK, PREVIEW, SHOW and their like");
+  }
   if (!request.only_describes)
     return service.Execute(session, statement, text).Value(&running.rows);
   if (statement.describe) return statement.describe(session).Value(&running.rows);

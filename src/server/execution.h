@@ -26,6 +26,9 @@ struct Request {
   // Zero for none. Only an administrator can ask for more than the server's own.
   std::optional<Duration> timeout;
   std::shared_ptr<const std::atomic<bool>> cancel = std::make_shared<std::atomic<bool>>();
+  // Statements whose objects only this one sees. It may then change nothing.
+  std::string draft;
+  bool came_with_token = false;  // As in Session.
 };
 
 struct Outcome {

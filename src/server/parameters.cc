@@ -15,17 +15,22 @@ struct Slot {
   size_t number = 0;
   size_t begin = 0;
   size_t end = 0;
+  bool is_in_query = false;  // That is part of another statement, or among a procedure's arguments.
 };
 
 std::vector<Slot> SlotsOf(std::string_view statement) {
   std::vector<Slot> slots;
   const std::vector<sql::Token> tokens = sql::Tokenize(statement);
+  bool is_in_query = false;
   for (size_t i = 1; i < tokens.size(); ++i) {
     const sql::Token& sign = tokens[i - 1];
+    const bool begins_query = sign.Is("SELECT") || sign.Is("VALUES") || sign.Is("CALL") ||
+                              (sign.Is("AS") && tokens[i].Is("FROM"));
+    is_in_query = begins_query || (is_in_query && !sign.Is("INTO"));
     if (!sign.Is("$") || tokens[i].kind != sql::TokenKind::kNumber || sign.end != tokens[i].begin)
       continue;
     const auto number = static_cast<size_t>(ParseInteger(tokens[i].value).value_or(0));
-    slots.push_back({std::min(number, kMaxParameters + 1), sign.begin, tokens[i].end});
+    slots.push_back({std::min(number, kMaxParameters + 1), sign.begin, tokens[i].end, is_in_query});
   }
   return slots;
 }
@@ -67,7 +72,7 @@ Result<std::string> WithParameters(std::string_view statement,
     }
     // The blanks keep it from joining what stands beside it.
     text += Concat(statement.substr(at, slot.begin - at), " ",
-                   LiteralOf(parameters[slot.number - 1], may_cast), " ");
+                   LiteralOf(parameters[slot.number - 1], may_cast || slot.is_in_query), " ");
     at = slot.end;
     if (text.size() > kMaxRequestBytes) {
       return Refuse(Cause::kTooLarge, "with its values, a statement has at most ",

@@ -54,9 +54,11 @@ Result<std::unique_ptr<Server>> Server::Start(ServiceOptions options,
       .registry = std::bind_front(&Service::registry, &service),
       .is_on_loopback = is_on_loopback,
       .allowed_hosts = network.allowed_hosts};
-  for (const auto routes : {http::IngestRoutes, http::ApiRoutes, http::CatalogRoutes}) {
+  for (const auto routes :
+       {http::IngestRoutes, http::ApiRoutes, http::UploadRoutes, http::CatalogRoutes}) {
     router.routes.append_range(routes(service));
   }
+  router.routes.append_range(http::ConsoleRoutes());
   server->sql_->Start(postgres::HandlerFor(service, ports));
   server->http_->Start(http::HandlerFor(ports, http::MakeRouter(std::move(router))));
   if (!is_on_loopback && !ports.tls) {

@@ -117,12 +117,14 @@ Result<sql::Rows> Service::Execute(sql::Session& session, const sql::Statement& 
                                    const std::string& text) {
   if (!statement.define && !statement.amend) return session.Execute(statement);
   ARROW_ASSIGN_OR_RAISE(Definitions next, Plan(session, statement));
+  const std::set<std::string> excused = supervisor_.Stopping();
   std::shared_ptr<void> hold;
   if (statement.execute) {
     hold = supervisor_.Hold(Displaced(*definitions(), next.objects));
-    if (hold && !supervisor_.Settle(kPatience)) {
-      return Refuse(Cause::kBusy,
-                    "a sink has yet to commit and stop. Pause it, and try again then");
+    if (const auto slow = hold ? supervisor_.Settle(kPatience, excused) : std::nullopt) {
+      return Refuse(
+          Cause::kBusy, "the sink ", *slow,
+          " has yet to commit and stop. Pause it, and try again once frazil.sinks says paused");
     }
     const sql::Objects before = session.objects;
     ARROW_RETURN_NOT_OK(session.Execute(statement));
@@ -133,8 +135,9 @@ Result<sql::Rows> Service::Execute(sql::Session& session, const sql::Statement& 
                           Commit(session, statement, std::move(next)));
     if (rows) {
       hold.reset();
-      if (!supervisor_.Settle(kPatience))
-        session.warnings.emplace_back("a sink has yet to commit and stop");
+      if (const auto slow = supervisor_.Settle(kPatience, excused)) {
+        session.warnings.push_back(Concat("the sink ", *slow, " has yet to commit and stop"));
+      }
       return *rows;
     }
     session.objects = definitions()->objects;

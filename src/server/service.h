@@ -47,6 +47,8 @@ class Service final : public sql::Host {
     return spools_.Get(source);
   }
 
+  Status RunNow(const sql::ObjectKey& object) override { return supervisor_.RunNow(object); }
+
   const ServiceOptions& options() const { return options_; }
   std::shared_ptr<const Definitions> definitions() const { return definitions_; }
   std::shared_ptr<const sql::Registry> registry() const;

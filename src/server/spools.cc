@@ -2,6 +2,7 @@
 
 #include "base/cause.h"
 #include "base/log.h"
+#include "base/random.h"
 #include "base/url.h"
 #include "sql/sink.h"
 #include "sql/sources/webhook.h"
@@ -29,6 +30,7 @@ void Spools::Follow(const Definitions& definitions) {
     }
   }
   const std::scoped_lock lock(mutex_);
+  if (!std::exchange(has_followed_, true)) SetAsideOthers(next);
   for (auto& [source, entry] : entries_) {
     if (const auto kept = next.find(source); kept != next.end()) {
       kept->second.spool = entry.spool;
@@ -40,6 +42,25 @@ void Spools::Follow(const Definitions& definitions) {
     if (!status.ok()) Log(LogLevel::kWarning, status.message());
   }
   entries_ = std::move(next);
+}
+
+// Of sources that went while no server ran. Whoever takes such a name must not get their records.
+void Spools::SetAsideOthers(const std::map<std::string, Entry>& wanted) const {
+  std::set<std::string> names;
+  for (const auto& [source, entry] : wanted) names.insert(FolderName(source));
+  std::error_code error;
+  for (const auto& folder : std::filesystem::directory_iterator(folder_, error)) {
+    const std::string name = folder.path().filename();
+    if (name.starts_with(".dropped-")) std::filesystem::remove_all(folder, error);
+    if (name.starts_with(".dropped-") || name.starts_with(".forgotten-") || names.contains(name))
+      continue;
+    const std::filesystem::path aside = folder_ / Concat(".forgotten-", RandomUuid(), "-", name);
+    std::filesystem::rename(folder, aside, error);
+    Log(LogLevel::kWarning,
+        error ? Concat("cannot move ", folder.path().native(), " aside: ", error.message())
+              : Concat("no source has the spool ", name, " any more. It is now ", aside.native(),
+                       ", for you to delete or to move back"));
+  }
 }
 
 Status Spools::Open(const std::string& source, Entry& entry) const {

@@ -37,10 +37,12 @@ class Spools {
     std::shared_ptr<webhook::Spool> spool;
   };
 
+  void SetAsideOthers(const std::map<std::string, Entry>& wanted) const;
   Status Open(const std::string& source, Entry& entry) const;
 
   const std::filesystem::path folder_;
   std::mutex mutex_;
+  bool has_followed_ = false;
   std::map<std::string, Entry> entries_;
 };
 

@@ -68,9 +68,48 @@ std::shared_ptr<void> Supervisor::Hold(const std::vector<sql::ObjectKey>& object
           }};
 }
 
-bool Supervisor::Settle(Duration patience) {
+Status Supervisor::RunNow(const sql::ObjectKey& object) {
+  const std::scoped_lock lock(mutex_);
+  for (auto& [name, entry] : entries_) {
+    if (!entry.is_defined || entry.facts.sink->principal() != object) continue;
+    if (!entry.runner || entry.is_stopping) {
+      return Error(ErrorKind::kUsage, name, " is paused, or is stopping. Resume it first");
+    }
+    if (entry.facts.sink->schedule) {
+      entry.runner->RunNow();
+    } else if (entry.runner->has_ended()) {
+      entry.running.clear();
+      has_news_ = true;
+      changed_.notify_all();
+    } else {
+      return Error(ErrorKind::kUsage, name, " has no schedule, and is running already");
+    }
+  }
+  return Status::OK();
+}
+
+std::set<std::string> Supervisor::Stopping() const {
+  const std::scoped_lock lock(mutex_);
+  std::set<std::string> names;
+  for (const auto& [name, entry] : entries_) {
+    if (entry.is_stopping && !entry.is_only_resized) names.insert(name);
+  }
+  return names;
+}
+
+std::optional<std::string> Supervisor::Settle(Duration patience,
+                                              const std::set<std::string>& excused) {
   std::unique_lock lock(mutex_);
-  return changed_.wait_for(lock, patience, [&] { return is_stopping_ || is_settled(); });
+  const auto laggard = [&]() -> std::optional<std::string> {
+    for (const auto& [name, entry] : entries_) {
+      const bool is_excused = entry.is_only_resized || excused.contains(name);
+      if (entry.is_stopping && (!is_excused || held_.contains(entry.facts.sink->principal())))
+        return name;
+    }
+    return std::nullopt;
+  };
+  changed_.wait_for(lock, patience, [&] { return is_stopping_ || (!has_news_ && !laggard()); });
+  return laggard();
 }
 
 bool Supervisor::is_settled() const {
@@ -142,6 +181,7 @@ void Supervisor::Steer(Entry& entry) {
     entry.is_stopping = !should_run || entry.running != entry.wanted || has_too_much;
     if (entry.is_stopping) entry.runner->RequestStop();
   }
+  entry.is_only_resized = should_run && entry.running == entry.wanted;
   if (entry.is_stopping && entry.runner->has_ended()) {
     if (entry.runner->job().history == facts.history) facts.status = entry.runner->status();
     facts.status.source = {};

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <thread>
@@ -30,8 +31,13 @@ class Supervisor {
   // The sinks of these objects stay stopped while the result lives.
   [[nodiscard]] std::shared_ptr<void> Hold(const std::vector<sql::ObjectKey>& objects);
 
-  // Waits until all that is to stop has committed and ended, and says whether that was in time.
-  bool Settle(Duration patience);
+  Status RunNow(const sql::ObjectKey& object);
+
+  // The sinks that have been told to stop, and have yet to.
+  std::set<std::string> Stopping() const;
+  // Waits until all that is to stop has committed and ended, but for the `excused` that are not
+  // held. Gives the name of one that was too slow.
+  std::optional<std::string> Settle(Duration patience, const std::set<std::string>& excused = {});
 
   // Has all sinks commit, waits for them, and starts no more.
   void Stop();
@@ -47,6 +53,7 @@ class Supervisor {
     int64_t memory_bytes = 0;
     std::unique_ptr<SinkRunner> runner;
     bool is_stopping = false;
+    bool is_only_resized = false;  // It stops for a smaller share, which nobody waits for.
   };
 
   void Work();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/cause.h"
 #include "iceberg/reserved_fields.h"
 #include "pipeline/belongings.h"
 #include "sql/access/statements.h"
@@ -142,6 +143,11 @@ Result<Statement> ParseRenameTable(Parser& parser, const NameParts& name, bool m
     ARROW_ASSIGN_OR_RAISE(std::optional<Workplace> place,
                           finder.WorkOn(name, may_be_missing, Privilege::kOwnership));
     if (!place) return Rows();
+    const auto users = UsersOf(session.objects, LinkOf(session.objects, name));
+    if (!users.empty() && session.environment.host && !session.is_pipeline) {
+      return Refuse(Cause::kInUse, "the ", ToString(users[0]->kind), " ", Quoted(users[0]->name),
+                    " uses this table. Drop that first, and create it again with the new name");
+    }
     ARROW_ASSIGN_OR_RAISE(auto target, finder.Resolve(parts));
     auto& [catalog, to] = target;
     const bool names_a_catalog = to.namespace_levels.size() + 1 < parts.size();

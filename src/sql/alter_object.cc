@@ -6,8 +6,11 @@
 #include <span>
 #include <utility>
 
+#include "base/units.h"
 #include "sql/access/statements.h"
 #include "sql/inputs.h"
+#include "sql/jobs.h"
+#include "sql/secret.h"
 #include "sql/session.h"
 #include "sql/views.h"
 
@@ -123,6 +126,46 @@ Statement Pausing(ObjectKey key, bool pauses) {
   }};
 }
 
+Result<Rows> RunNow(const ObjectKey& key, Session& session) {
+  ARROW_RETURN_NOT_OK(RegistryOf(session).status() &
+                      session.environment.caller.Require(Privilege::kAlter, key));
+  // A file runs at each start, before there is any sink.
+  if (!session.is_pipeline) ARROW_RETURN_NOT_OK(session.environment.host->RunNow(key));
+  return Rows();
+}
+
+Status ReplayAs(Environment& environment, const std::shared_ptr<const SinkDefinition>& sink,
+                Session& session) {
+  ARROW_ASSIGN_OR_RAISE(const SinkJob job,
+                        ReplayJobOf(sink, environment, session.objects, environment.memory_bytes));
+  ARROW_ASSIGN_OR_RAISE(const auto catalog, job.open_catalog());
+  ARROW_ASSIGN_OR_RAISE(const auto source, job.open_source(/*to_end=*/true));
+  const auto running = std::make_shared<Sink>(*catalog, environment.clock, *source, job.options);
+  session.interrupt = std::make_shared<std::function<void()>>([weak = std::weak_ptr(running)] {
+    if (const auto stopped = weak.lock()) stopped->RequestStop();
+  });
+  ARROW_RETURN_NOT_OK(running->Run());
+  ARROW_RETURN_NOT_OK(DropReplayedLetters(*catalog, environment.clock, job.options));
+  ARROW_RETURN_NOT_OK(session.CheckNotCancelled());
+  const SinkCounts counts = running->report().committed;
+  session.changed_rows = counts.rows;
+  if (counts.dead_letters > 0) {
+    session.warnings.push_back(FormatCount(counts.dead_letters, "record") + " failed again");
+  }
+  return Status::OK();
+}
+
+// With the rights of the sink's owner, as the sink has them.
+Result<Rows> Replay(const std::shared_ptr<const SinkDefinition>& sink, Session& session) {
+  Environment& own = session.environment;
+  ARROW_RETURN_NOT_OK(own.caller.Require(Privilege::kAlter, sink->key()));
+  const auto registry = own.caller.registry();
+  Environment& owner =
+      registry ? own.host->EnvironmentOf(registry->StandingOf(sink->key()).owner) : own;
+  ARROW_RETURN_NOT_OK(WithoutSecretsOf(owner.caller, ReplayAs(owner, sink, session)));
+  return Rows();
+}
+
 Result<Statement> ParseOwner(Parser& parser, ObjectKey key) {
   ARROW_RETURN_NOT_OK(parser.RequireAdministrator("change an owner"));
   ARROW_ASSIGN_OR_RAISE(const std::string role, parser.Identifier());
@@ -137,16 +180,19 @@ Result<Statement> ParseOwner(Parser& parser, ObjectKey key) {
 }  // namespace
 
 Result<Statement> ParseAlterObject(Parser& parser, ObjectKind kind) {
-  const Place start = parser.Here();
-  ARROW_ASSIGN_OR_RAISE(const std::string name, parser.Name());
-  const Result<ObjectPtr> found = parser.objects().Get(kind, name);
-  ARROW_RETURN_NOT_OK(Locate(parser.Since(start), found.status()));
-  const Object& object = **found;
+  ARROW_ASSIGN_OR_RAISE(const ObjectPtr found, ParseNamed(parser, kind));
+  const Object& object = *found;
   if (parser.Accept("OWNER TO")) return ParseOwner(parser, object.key());
   const auto* const view = dynamic_cast<const ViewDefinition*>(&object);
   if (kind == ObjectKind::kSink || (view != nullptr && view->refresh)) {
     if (parser.Accept("PAUSE")) return Pausing(object.key(), true);
     if (parser.Accept("RESUME")) return Pausing(object.key(), false);
+    if (parser.Accept("RUN NOW"))
+      return Statement{.execute = std::bind_front(RunNow, object.key())};
+  }
+  if (kind == ObjectKind::kSink && parser.Accept("REPLAY DEAD LETTERS")) {
+    return Statement{
+        .execute = std::bind_front(Replay, std::static_pointer_cast<const SinkDefinition>(found))};
   }
   if (kind == ObjectKind::kSecret) return ParseNewSecret(parser, object);
   if (kind == ObjectKind::kConnection) {

@@ -110,9 +110,12 @@ Result<NameParts> Call::TableParts() {
   ARROW_RETURN_NOT_OK(Read("table", text));
   NameParts parts(1);
   char quote = 0;
+  char closed = 0;  // A quote that opens again at once is a doubled one.
   for (const char c : text.value_or("")) {
+    const bool is_doubled = std::exchange(closed, c == quote ? c : '\0') == c;
     if (c == quote || (quote == 0 && (c == '`' || c == '"'))) {
       quote = quote == 0 ? c : '\0';
+      if (is_doubled) parts.back() += c;
     } else if (c == '.' && quote == 0) {
       parts.emplace_back();
     } else {

@@ -32,6 +32,8 @@ class Host {
   // It lasts as long as the server.
   virtual Environment& EnvironmentOf(const std::string& role) = 0;
   virtual Result<std::shared_ptr<webhook::Spool>> SpoolOf(const std::string& source) = 0;
+  // Begins a run of a sink or view that is waiting for its next, or has finished.
+  virtual Status RunNow(const ObjectKey& object) = 0;
 };
 
 // Safe to share between threads. It outlives the sinks that run in it.

@@ -19,8 +19,10 @@
 #include "sql/access/rights.h"
 #include "sql/connections/cloud.h"
 #include "sql/connections/iceberg_catalog.h"
+#include "sql/destination.h"
 #include "sql/inputs.h"
 #include "sql/landing.h"
+#include "sql/secret.h"
 #include "sql/tables.h"
 #include "sql/views.h"
 #include "sql/wording.h"
@@ -28,9 +30,12 @@
 namespace frazil::sql {
 namespace {
 
+CatalogOptions CatalogOf(const TableLink& link, const Environment& environment) {
+  return link.catalog ? CatalogOptionsOf(*link.catalog, environment) : environment.catalog;
+}
+
 CatalogOptions CatalogOf(const SinkDefinition& sink, const Environment& environment) {
-  CatalogOptions options =
-      sink.catalog ? CatalogOptionsOf(*sink.catalog, environment) : environment.catalog;
+  CatalogOptions options = CatalogOf(TableLink{sink.catalog}, environment);
   if (sink.aws) {
     UseAws(*sink.aws, "s3", options.properties);
     options.properties.emplace("rest.access-delegation", "none");
@@ -210,7 +215,11 @@ SinkJob UncheckedJobOf(std::shared_ptr<const SinkDefinition> sink, Environment& 
           return source.connector->Open(reading);
         });
   };
-  job.reword = sink->catalog ? InConnectionTerms : InSqlTerms;
+  job.reword = [&environment,
+                reword = sink->catalog ? InConnectionTerms : InSqlTerms](std::string message) {
+    const SecretScope scope(environment.caller);
+    return reword(std::move(message));
+  };
   return job;
 }
 
@@ -255,9 +264,11 @@ Result<SinkJob> ReplayJobOf(std::shared_ptr<const SinkDefinition> sink, Environm
 }
 
 void CheckObjects(Session& session,
-                  const std::function<void(const Object&, const CheckResult&)>& report) {
+                  const std::function<void(const Object&, const CheckResult&)>& report,
+                  const ObjectFilter& is_wanted) {
   std::vector<const Object*> failed;
   for (const std::shared_ptr<const Object>& object : session.objects.all()) {
+    if (is_wanted && !is_wanted(*object)) continue;
     const auto* const view = dynamic_cast<const ViewDefinition*>(object.get());
     const auto* const sink =
         view != nullptr ? view->refresh.get() : dynamic_cast<const SinkDefinition*>(object.get());
@@ -275,6 +286,10 @@ void CheckObjects(Session& session,
       connection->to->validate(*connection, session.environment, checklist);
     } else if (const auto* source = dynamic_cast<const SourceDefinition*>(object.get())) {
       CheckSource(*source, session, checklist);
+    } else if (const auto* destination = dynamic_cast<const Destination*>(object.get())) {
+      const TableLink link = destination->LinkTo("frazil_check");
+      Environment& environment = session.environment;
+      CheckCatalog(CatalogOf(link, environment), link.name, environment.clock, checklist);
     } else if (sink != nullptr) {
       CheckSink(*sink, session, checklist);
     }
@@ -282,10 +297,16 @@ void CheckObjects(Session& session,
   }
 }
 
-Result<IamPolicy> PolicyFor(const Session& session) {
+Result<IamPolicy> PolicyFor(const Session& session, const ObjectFilter& is_wanted) {
   const Environment& environment = session.environment;
   IamPolicy policy;
-  ARROW_ASSIGN_OR_RAISE(const auto sinks, AllSinks(session.objects));
+  ARROW_ASSIGN_OR_RAISE(auto sinks, AllSinks(session.objects));
+  if (is_wanted) std::erase_if(sinks, [&](const auto& sink) { return !is_wanted(*sink); });
+  for (const auto& destination : session.objects.All<Destination>()) {
+    if (!sinks.empty() || (is_wanted && !is_wanted(*destination))) continue;
+    const TableLink any = destination->LinkTo("{table}");
+    policy.AllowTable(CatalogOf(any, environment), any.name, /*writes=*/true);
+  }
   for (const auto& sink : sinks) {
     const TableName& own = sink->options.table;
     const TableName keeper = IsRouted(own) ? CompanionOf(own) : own;
@@ -301,9 +322,7 @@ Result<IamPolicy> PolicyFor(const Session& session) {
       TableLink link;
       ARROW_ASSIGN_OR_RAISE(link.name, ParseTableName(name));
       if (source && source->table) link = *source->table;
-      policy.AllowTable(
-          link.catalog ? CatalogOptionsOf(*link.catalog, environment) : environment.catalog,
-          link.name, /*writes=*/false);
+      policy.AllowTable(CatalogOf(link, environment), link.name, /*writes=*/false);
     }
   }
   return policy;

@@ -29,12 +29,16 @@ Result<SinkJob> ReplayJobOf(std::shared_ptr<const SinkDefinition> sink, Environm
 Result<RefreshOptions> RefreshOptionsOf(const SinkDefinition& sink, Environment& environment,
                                         const Objects& objects, int64_t memory_bytes);
 
-// Tries each connection, each source, and each sink's table and storage. It changes no table.
-// `report` hears of each result as it comes.
-void CheckObjects(Session& session,
-                  const std::function<void(const Object&, const CheckResult&)>& report);
+using ObjectFilter = std::function<bool(const Object&)>;  // Empty for all.
 
-// For running all its sinks and views. It contacts nobody.
-Result<IamPolicy> PolicyFor(const Session& session);
+// Tries each connection, destination and source, and each sink's table and storage. It changes no
+// table. `report` hears of each result as it comes.
+void CheckObjects(Session& session,
+                  const std::function<void(const Object&, const CheckResult&)>& report,
+                  const ObjectFilter& is_wanted = {});
+
+// For running its sinks and views; or if it has none, for any table in its destinations. It
+// contacts nobody.
+Result<IamPolicy> PolicyFor(const Session& session, const ObjectFilter& is_wanted = {});
 
 }  // namespace frazil::sql

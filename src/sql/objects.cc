@@ -10,8 +10,8 @@
 namespace frazil::sql {
 
 std::string_view ToString(ObjectKind kind) {
-  constexpr std::array kNames = {"secret", "connection", "source",   "sink",
-                                 "view",   "table",      "namespace"};
+  constexpr std::array kNames = {"secret", "connection", "destination", "source",
+                                 "sink",   "view",       "table",       "namespace"};
   return kNames[std::to_underlying(kind)];
 }
 

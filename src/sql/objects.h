@@ -15,7 +15,16 @@
 namespace frazil::sql {
 
 // Each kind has its own names. A namespace is no object, but privileges are granted on it too.
-enum class ObjectKind : uint8_t { kSecret, kConnection, kSource, kSink, kView, kTable, kNamespace };
+enum class ObjectKind : uint8_t {
+  kSecret,
+  kConnection,
+  kDestination,
+  kSource,
+  kSink,
+  kView,
+  kTable,
+  kNamespace
+};
 
 std::string_view ToString(ObjectKind kind);  // "secret"
 

@@ -42,9 +42,10 @@ class Options::Reader {
     return Status::OK();
   }
 
-  static std::string Reveal(const Value& value) {
+  static std::string Reveal(const Value& value, const OptionSpec& spec) {
+    const auto text_of = spec.is_only_compared ? &Secret::Value : &Secret::Reveal;
     std::string text;
-    for (const Part& part : value) text += part.secret ? part.secret->Reveal() : part.text;
+    for (const Part& part : value) text += part.secret ? (*part.secret.*text_of)() : part.text;
     return text;
   }
 
@@ -114,7 +115,7 @@ class Options::Reader {
     const Place place = parser_.Here();
     const bool is_bare = parser_.Peek().kind == TokenKind::kWord && !parser_.Peek().Is("SECRET");
     ARROW_RETURN_NOT_OK(is_bare ? Set(parser_.Take().value) : ReadText(false));
-    const std::string word = Reveal(option_.values.front());
+    const std::string word = Reveal(option_.values.front(), *option_.spec);
     for (const std::string& choice : choices) {
       if (EqualsIgnoringCase(word, choice)) return Set(choice);
     }
@@ -193,7 +194,7 @@ const Options::Option* Options::Find(std::string_view name) const {
 std::vector<std::string> Options::Texts(std::string_view name) const {
   std::vector<std::string> texts;
   if (const Option* const option = Find(name)) {
-    for (const Value& value : option->values) texts.push_back(Reader::Reveal(value));
+    for (const Value& value : option->values) texts.push_back(Reader::Reveal(value, *option->spec));
   }
   return texts;
 }

@@ -36,7 +36,8 @@ enum class Takes : uint8_t {
 struct OptionSpec {
   std::string_view name;  // "COMMIT INTERVAL"
   Takes takes = Takes::kText;
-  std::string_view detail;  // Choices are written "a|b".
+  std::string_view detail;        // Choices are written "a|b".
+  bool is_only_compared = false;  // It goes to no server, so no message can quote it.
 };
 
 // Secrets are revealed only as a value is asked for. Every failure points at the option.

@@ -9,6 +9,7 @@
 #include "sql/inputs.h"
 #include "sql/jobs.h"
 #include "sql/landing.h"
+#include "sql/secret.h"
 #include "sql/session.h"
 #include "sql/tables.h"
 #include "sql/views.h"
@@ -145,7 +146,8 @@ Result<Statement> ParseRefresh(Parser& parser) {
   return Statement{.execute = [named](Session& session) -> Result<Rows> {
     ARROW_ASSIGN_OR_RAISE(const SinkDefinition view, FindRefresh(session, named.first));
     ARROW_ASSIGN_OR_RAISE(Environment* const owner, EnvironmentOfOwner(session, named.first));
-    ARROW_RETURN_NOT_OK(Cascade(session, *owner).Refresh(view, named.second, false));
+    ARROW_RETURN_NOT_OK(WithoutSecretsOf(
+        owner->caller, Cascade(session, *owner).Refresh(view, named.second, false)));
     return Rows();
   }};
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/small_file.h"
+#include "sql/access/caller.h"
 #include "storage/wire.h"
 
 namespace frazil::sql {
@@ -18,14 +19,22 @@ constexpr size_t kMaxSecretBytes = size_t{512} << 10;
 // To hide a shorter one would garble messages, and so give it away.
 constexpr size_t kMinHiddenBytes = 4;
 
-std::mutex revealed_mutex;
-std::vector<std::string> revealed;  // Longest first, since one may hold another.
+struct Revealed {
+  std::string name;
+  std::string value;
 
-void NoteRevealed(const std::string& value) {
+  bool operator==(const Revealed&) const = default;
+};
+
+std::mutex revealed_mutex;
+std::vector<Revealed> revealed;  // Longest first, since one may hold another.
+thread_local const Caller* scope = nullptr;
+
+void NoteRevealed(Revealed secret) {
   const std::scoped_lock lock(revealed_mutex);
-  if (value.size() < kMinHiddenBytes || std::ranges::contains(revealed, value)) return;
-  revealed.push_back(value);
-  std::ranges::sort(revealed, std::greater(), &std::string::size);
+  if (secret.value.size() < kMinHiddenBytes || std::ranges::contains(revealed, secret)) return;
+  revealed.push_back(std::move(secret));
+  std::ranges::sort(revealed, std::greater(), [](const auto& each) { return each.value.size(); });
 }
 
 bool IsInsideWord(const std::string& text, size_t at) {
@@ -87,13 +96,16 @@ Status ParseFile(Parser& parser, Secret& secret) {
 
 }  // namespace
 
-std::string Secret::Reveal() const {
+std::string Secret::Value() const {
   std::error_code ignored;
   // A pipe gives its text only once, and a file may be missing while it is replaced.
-  std::string value = std::filesystem::is_regular_file(path, ignored)
-                          ? ReadSecretFile(path).ValueOr(first_value)
-                          : first_value;
-  NoteRevealed(value);
+  return std::filesystem::is_regular_file(path, ignored) ? ReadSecretFile(path).ValueOr(first_value)
+                                                         : first_value;
+}
+
+std::string Secret::Reveal() const {
+  std::string value = Value();
+  NoteRevealed({name, value});
   return value;
 }
 
@@ -109,7 +121,11 @@ Result<Statement> ParseCreateSecret(Parser& parser) {
 
 std::string WithoutSecrets(std::string message) {
   const std::scoped_lock lock(revealed_mutex);
-  for (const std::string& secret : revealed) {
+  for (const auto& [name, secret] : revealed) {
+    const ObjectKey key{ObjectKind::kSecret, name};
+    if (!message.contains(secret) ||
+        (scope != nullptr && !scope->Require(Privilege::kUsage, key).ok()))
+      continue;
     for (size_t at = message.find(secret); at != std::string::npos;
          at = message.find(secret, at + 1)) {
       if (IsInsideWord(message, at) || IsInsideWord(message, at + secret.size())) continue;
@@ -117,6 +133,15 @@ std::string WithoutSecrets(std::string message) {
     }
   }
   return message;
+}
+
+SecretScope::SecretScope(const Caller& caller) : outer_(std::exchange(scope, &caller)) {}
+
+SecretScope::~SecretScope() { scope = outer_; }
+
+Status WithoutSecretsOf(const Caller& caller, const Status& status) {
+  const SecretScope own(caller);
+  return status.ok() ? status : status.WithMessage(WithoutSecrets(status.message()));
 }
 
 }  // namespace frazil::sql

@@ -14,6 +14,7 @@ struct Secret : Object {
 
   // A file is read again each time, so that a sink that restarts has the newest text.
   std::string Reveal() const;
+  std::string Value() const;  // The same, for a use that no message can quote.
 
   std::string first_value;
   std::string path;  // Of FROM FILE.
@@ -24,5 +25,23 @@ Result<Statement> ParseCreateSecret(Parser& parser);
 // Puts *** for each secret that this process has revealed. A secret may be a URL or a user's name,
 // which other code quotes freely.
 std::string WithoutSecrets(std::string message);
+
+class Caller;
+
+// While it lives, this thread hides only the secrets that `caller` may use. No other can get into
+// that role's messages, unless it has guessed one; and to hide that would confirm the guess.
+class SecretScope {
+ public:
+  explicit SecretScope(const Caller& caller);
+  SecretScope(const SecretScope&) = delete;
+  SecretScope& operator=(const SecretScope&) = delete;
+  ~SecretScope();
+
+ private:
+  const Caller* const outer_;
+};
+
+// For the failure of what was done with the rights of `caller`, before another role sees it.
+Status WithoutSecretsOf(const Caller& caller, const Status& status);
 
 }  // namespace frazil::sql

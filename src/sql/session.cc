@@ -13,6 +13,7 @@
 #include "sql/call.h"
 #include "sql/connection.h"
 #include "sql/create_table.h"
+#include "sql/destination.h"
 #include "sql/dml.h"
 #include "sql/refresh.h"
 #include "sql/secret.h"
@@ -20,6 +21,7 @@
 #include "sql/sink.h"
 #include "sql/source.h"
 #include "sql/tables.h"
+#include "sql/trials.h"
 #include "sql/views.h"
 #include "sql/wording.h"
 
@@ -53,6 +55,10 @@ std::vector<Syntax> AllStatements() {
     all.push_back({"SHOW CREATE " + kind, ParseShowCreateView});
   }
   all.insert(all.end(), {{"WITH", ParseWith},
+                         {"CREATE DESTINATION", ParseCreateDestination},
+                         {"CHECK", ParseCheck},
+                         {"PREVIEW SINK", ParsePreview},
+                         {"SHOW IAM POLICY", ParseShowPolicy},
                          {"CREATE TABLE", ParseCreateTable},
                          {"CREATE TEMPORARY TABLE", ParseCreateTemporaryTable},
                          {"SHOW CREATE TABLE", ParseShowCreateTable},
@@ -89,9 +95,10 @@ std::vector<Syntax> AllStatements() {
                          {"GRANT", std::bind_back(ParseGrant, false)},
                          {"REVOKE", std::bind_back(ParseGrant, true)},
                          {"SHOW GRANTS", ParseShowGrants},
+                         {"SHOW PRIVILEGES ON", ParseShowPrivileges},
                          {"ALTER VIEW", std::bind_back(ParseAlterObject, kView)},
                          {"ALTER MATERIALIZED VIEW", std::bind_back(ParseAlterObject, kView)}});
-  for (const ObjectKind kind : {kSecret, kConnection, kSource, kSink}) {
+  for (const ObjectKind kind : {kSecret, kConnection, kDestination, kSource, kSink}) {
     const std::string word = ToUpper(ToString(kind));
     all.push_back({"ALTER " + word, std::bind_back(ParseAlterObject, kind)});
     all.push_back({"DROP " + word, std::bind_back(ParseDrop, kind)});

@@ -39,7 +39,8 @@ class Session {
 
   Environment& environment;
   Objects objects;
-  bool is_pipeline = false;  // Its statements are a file's, which runs again at each start.
+  bool is_pipeline = false;      // Its statements are a file's, which runs again at each start.
+  bool came_with_token = false;  // An API token, and not the role's password.
   SystemTables system_tables;
 
   // What statements leave for their caller.

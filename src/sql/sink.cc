@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "pipeline/keying.h"
 #include "pipeline/router.h"
+#include "sql/destination.h"
 #include "sql/sink_input.h"
 
 namespace frazil::sql {
@@ -50,8 +51,11 @@ constexpr auto kViewOptions = std::to_array<OptionSpec>({
 });
 
 Status ParseTarget(Parser& parser, SinkDefinition& sink) {
-  ARROW_RETURN_NOT_OK(parser.Expect("INTO ICEBERG"));
-  ARROW_ASSIGN_OR_RAISE(const TableLink link, ParseTableLink(parser, /*may_route=*/true));
+  const bool is_named = parser.Accept("INTO DESTINATION");
+  if (!is_named) ARROW_RETURN_NOT_OK(parser.Expect("INTO ICEBERG"));
+  ARROW_ASSIGN_OR_RAISE(const TableLink link, is_named
+                                                  ? ParseTableInDestination(parser)
+                                                  : ParseTableLink(parser, /*may_route=*/true));
   sink.catalog = link.catalog;
   sink.options.table = link.name;
   if (!parser.Accept("USING AWS CONNECTION")) return Status::OK();
@@ -147,7 +151,8 @@ Status ReadCommonOptions(const Options& with, SinkDefinition& sink) {
   options.properties = with.PropertiesOf("PROPERTIES");
   ARROW_RETURN_NOT_OK(with.Read("COMMIT INTERVAL", ParseDuration, options.commit_interval));
   options.keeps_tables = with.Text("MAINTENANCE") != "off";
-  const std::string zone = with.TextOr("TIME ZONE");
+  sink.cron = with.TextOr("SCHEDULE");
+  const std::string& zone = sink.time_zone = with.TextOr("TIME ZONE");
   ARROW_RETURN_NOT_OK(with.Need("TIME ZONE", "SCHEDULE") &
                       with.Blame("TIME ZONE", CheckTimeZone(zone)));
   return with.Read(

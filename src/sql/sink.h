@@ -35,6 +35,8 @@ struct SinkDefinition : Object {
 
   SinkOptions options;  // But for the memory.
   std::optional<Schedule> schedule;
+  std::string cron;  // These two are the schedule as it was written.
+  std::string time_zone;
   std::string group_id;
   bool is_implied = false;  // It lands a stream for a view, in a table that the user did not name.
   std::optional<ObjectKey> origin;  // The view that it refreshes, or the source that it lands.

@@ -18,6 +18,7 @@ constexpr auto kKinds = std::to_array<SourceKind>({
     {"ICEBERG", ParseIcebergSource},
     {"KAFKA", ParseKafkaSource},
     {"KINESIS", ParseKinesisSource},
+    {"LOAD GENERATOR", ParseGeneratorSource},
     {"POSTGRES", ParsePostgresSource},
     {"WEBHOOK", ParseWebhookSource},
 });

@@ -52,6 +52,8 @@ class Connector {
   virtual bool has_deletes() const { return false; }
   // Whether each run gives all its rows again.
   virtual bool is_snapshot() const { return false; }
+  // Whether its first records can be read with no trace left at its server.
+  virtual bool can_be_sampled() const { return true; }
   // How to decode its dead letters.
   virtual Result<ReplayInput> ForReplay() const { return ReplayInput{}; }
   // For `frazil check --policy`: what reading it takes on AWS.
@@ -78,6 +80,7 @@ Result<Statement> ParseCreateSource(Parser& parser);
 
 // Each reads the statement from after the kind's name to its end.
 Status ParseFilesSource(Parser& parser, SourceDefinition& source);
+Status ParseGeneratorSource(Parser& parser, SourceDefinition& source);
 Status ParseIcebergSource(Parser& parser, SourceDefinition& source);
 Status ParseKafkaSource(Parser& parser, SourceDefinition& source);
 Status ParseKinesisSource(Parser& parser, SourceDefinition& source);

@@ -35,7 +35,8 @@ bool Matches(std::string_view pattern, std::string_view name) {
 // As in Materialize, a secret has only a name, and a connection no cluster.
 std::vector<std::string> ShownOf(ObjectKind kind, std::vector<std::string> name_type_cluster) {
   if (kind == ObjectKind::kSecret) name_type_cluster.resize(1);
-  if (kind == ObjectKind::kConnection) name_type_cluster.resize(2);
+  if (kind == ObjectKind::kConnection || kind == ObjectKind::kDestination)
+    name_type_cluster.resize(2);
   return name_type_cluster;
 }
 
@@ -115,12 +116,16 @@ Result<Statement> ParseShow(Parser& parser, ObjectKind kind) {
   }};
 }
 
-Result<Statement> ParseShowCreate(Parser& parser, ObjectKind kind) {
+Result<std::shared_ptr<const Object>> ParseNamed(Parser& parser, ObjectKind kind) {
   const Place start = parser.Here();
   ARROW_ASSIGN_OR_RAISE(const std::string name, parser.Name());
-  const auto found = parser.objects().Get(kind, name);
+  auto found = parser.objects().Get(kind, name);
   ARROW_RETURN_NOT_OK(Locate(parser.Since(start), found.status()));
-  return ShowCreate(*found);
+  return found;
+}
+
+Result<Statement> ParseShowCreate(Parser& parser, ObjectKind kind) {
+  return ParseNamed(parser, kind).Map(ShowCreate);
 }
 
 Statement ShowCreate(std::shared_ptr<const Object> object) {

@@ -43,6 +43,9 @@ struct Statement {
 Result<Statement> ParseCreate(Parser& parser, const std::shared_ptr<Object>& object,
                               const std::function<Status()>& parse_rest);
 
+// Reads the name of an object, which the statement does not then depend on.
+Result<std::shared_ptr<const Object>> ParseNamed(Parser& parser, ObjectKind kind);
+
 // The error for a DROP without CASCADE.
 Status IsInUse(const Object& user, ObjectKind used);
 

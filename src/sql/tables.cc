@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/cause.h"
 #include "catalog/listing.h"
 #include "pipeline/router.h"
 #include "query/confinement.h"
@@ -191,6 +192,10 @@ Result<query::NamedTable> TableFinder::FindFor(const NameParts& name,
     }
   }
   ARROW_ASSIGN_OR_RAISE(const auto catalog, OpenCatalogOf(readings[0].first, environment_));
+  if (environment_.host != nullptr && FindObject(objects_, ObjectKind::kView, name)) {
+    return Refuse(Cause::kNoTable, "there is no table ", ToString(readings[0].first.name),
+                  " yet. A materialized view gets one when its inputs have had their first commit");
+  }
   return NoSuchTable(*catalog, readings[0].first.name);
 }
 

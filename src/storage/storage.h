@@ -47,6 +47,9 @@ class Storage {
   // The files at any depth below a folder, in no set order. A missing folder has none.
   virtual Result<std::vector<StoredFile>> List(std::string_view folder) = 0;
 
+  // Whether it would let this be read. For those who remember what others have read.
+  virtual Status Admit(std::string_view /*location*/) const { return Status::OK(); }
+
   // A missing file is no error.
   virtual Status Delete(std::string_view location) = 0;
 };

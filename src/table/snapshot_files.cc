@@ -51,6 +51,7 @@ Remembered& Manifests() {
 }
 
 Result<Bytes> ReadRemembered(Storage& storage, const std::string& location) {
+  ARROW_RETURN_NOT_OK(storage.Admit(location));
   if (Bytes known = Manifests().Find(location)) return known;
   ARROW_ASSIGN_OR_RAISE(std::string bytes, storage.Read(location));
   return Manifests().Add(location, std::move(bytes));

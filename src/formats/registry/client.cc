@@ -6,6 +6,7 @@
 #include <arrow/util/base64.h>
 #include <nlohmann/json.hpp>
 
+#include "base/blame.h"
 #include "base/json.h"
 #include "base/json_members.h"
 #include "base/url.h"
@@ -94,7 +95,8 @@ Status Client::Refusal(const HttpResponse& reply, const std::string& path) const
   const std::string problem =
       Concat("schema registry ", ShownUrl(url_ + path), ": status ", reply.status);
   if (reply.status == 401 || reply.status == 403) {
-    return Error(ErrorKind::kUsage, problem, ". Check USERNAME and PASSWORD, or TOKEN");
+    return Blame("password",
+                 Error(ErrorKind::kUsage, problem, ". Check USERNAME and PASSWORD, or TOKEN"));
   }
   if (reply.is_transient() || has_answered_) return MakeError(ErrorKind::kRetryable, problem);
   return Error(ErrorKind::kUsage, problem, ", and no answer of a registry. Check URL, which ends ",

@@ -6,6 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/blame.h"
 #include "base/json.h"
 #include "base/small_file.h"
 #include "base/url.h"
@@ -108,9 +109,9 @@ Found Iglu::Download(Place& place, const SchemaKey& key) {
   const std::string problem =
       Concat("Iglu registry ", ShownUrl(request.url), ": status ", reply->status);
   if (reply->status == 401 || reply->status == 403) {
-    return Error(ErrorKind::kUsage, problem,
-                 ". Check the API key. A static registry has to answer ",
-                 "404 for a schema that it lacks");
+    return Blame("api-key", Error(ErrorKind::kUsage, problem,
+                                  ". Check the API key. A static registry has to answer ",
+                                  "404 for a schema that it lacks"));
   }
   // A page of excuses from a proxy is an outage too.
   if (reply->is_transient() || (place.has_answered && reply->status < 400)) {

@@ -4,10 +4,12 @@
 
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
+#include <arrow/util/key_value_metadata.h>
 
 #include "base/cause.h"
 #include "base/json.h"
 #include "base/json_members.h"
+#include "base/log_context.h"
 #include "base/url.h"
 #include "base/version.h"
 #include "server/authentication.h"
@@ -18,6 +20,7 @@
 #include "server/service.h"
 #include "server/status/grid.h"
 #include "sql/cells.h"
+#include "sql/trials.h"
 #include "storage/wire.h"
 
 namespace frazil::server::http {
@@ -65,9 +68,13 @@ Status AppendResult(const Outcome& outcome, int64_t max_rows, std::string& out) 
   if (outcome.changed_rows) result["changed_rows"] = *outcome.changed_rows;
   if (outcome.rows) {
     const std::shared_ptr<arrow::Schema> schema = outcome.rows->schema();
+    result["columns"] = Json::array();
     for (const auto& field : schema->fields()) {
       result["columns"].push_back(
           {{"name", field->name()}, {"type", postgres::TypeOf(*field->type()).name}});
+      const auto& notes = field->metadata();
+      if (!notes || !notes->Contains(sql::kIcebergTypeKey)) continue;
+      result["columns"].back()[sql::kIcebergTypeKey] = notes->Get(sql::kIcebergTypeKey).ValueOr("");
     }
   }
   out += DumpJson(result);
@@ -79,7 +86,28 @@ Status AppendResult(const Outcome& outcome, int64_t max_rows, std::string& out) 
   return Status::OK();
 }
 
-Result<Reply> RunStatements(Service& service, Call& call) {
+// The requests that are under way, by their roles and the ids that their senders gave them.
+class Cancels {
+ public:
+  std::shared_ptr<std::atomic<bool>> Of(const std::string& role, const std::string& id) {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(flags_, [](const auto& entry) { return entry.second.expired(); });
+    auto flag = id.empty() ? nullptr : flags_[{role, id}].lock();
+    if (!flag) flags_[{role, id}] = flag = std::make_shared<std::atomic<bool>>();
+    return flag;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::pair<std::string, std::string>, std::weak_ptr<std::atomic<bool>>> flags_;
+};
+
+Result<Reply> Cancel(const std::shared_ptr<Cancels>& cancels, Call& call) {
+  *cancels->Of(call.caller->role(), call.names["id"]) = true;
+  return Reply{.status = 204};
+}
+
+Result<Reply> RunStatements(Service& service, const std::shared_ptr<Cancels>& cancels, Call& call) {
   ARROW_ASSIGN_OR_RAISE(const Json body, call.JsonBody());
   const Json& values = MemberOf(body, "parameters");
   const Json& max_rows = MemberOf(body, "max_rows");
@@ -91,12 +119,16 @@ Result<Reply> RunStatements(Service& service, Call& call) {
   }
   std::vector<Parameter> parameters;
   for (const Json& value : values) parameters.push_back(ParameterOf(value));
+  server::Request request{.role = call.caller->role(),
+                          .cancel = cancels->Of(call.caller->role(), TextOf(body, "id")),
+                          .draft = TextOf(body, "draft"),
+                          .came_with_token = IsApiToken(call.request.Header("Authorization"))};
   std::string out = "{\"results\":[";
   const std::vector<std::string> statements = SplitStatements(TextOf(body, "query"));
   for (size_t i = 0; i < statements.size(); ++i) {
     const Status status = [&]() -> Status {
-      ARROW_ASSIGN_OR_RAISE(const std::string text, WithParameters(statements[i], parameters));
-      ARROW_ASSIGN_OR_RAISE(const Outcome outcome, Run(service, {call.caller->role(), text}));
+      ARROW_ASSIGN_OR_RAISE(request.text, WithParameters(statements[i], parameters));
+      ARROW_ASSIGN_OR_RAISE(const Outcome outcome, Run(service, request));
       return AppendResult(outcome, max_rows.is_null() ? kDefaultMaxRows : max_rows.get<int64_t>(),
                           out += i > 0 ? "," : "");
     }();
@@ -133,6 +165,8 @@ Result<Json> ObjectsIn(Service& service, const Call& call,
 
 Result<Reply> ShowStatus(Service& service, Call& call) {
   Json status{{"version", Version()},
+              {"time", FormatTime(SystemClock().Now())},
+              {"needs_login", !service.registry()->is_open()},
               {"role", call.caller->role()},
               {"administrator", call.caller->is_administrator()}};
   ARROW_ASSIGN_OR_RAISE(status["sinks"], ObjectsIn(service, call, {"sinks", "sink_statistics"}));
@@ -178,9 +212,12 @@ Result<Reply> GiveToken(Service& service, Call& call) {
 
 std::vector<Route> ApiRoutes(Service& service) {
   const auto with = [&](auto answer) { return std::bind_front(answer, std::ref(service)); };
+  const auto cancels = std::make_shared<Cancels>();
   return {
+      {"DELETE", "/v1/sql/{id}", "Cancels the role's request with that id, if it is under way.",
+       std::bind_front(Cancel, cancels)},
       {"POST", "/v1/sql", "Runs statements in order, until one fails. Each commits by itself.",
-       with(RunStatements), false, "Statements", "Results"},
+       std::bind_front(RunStatements, std::ref(service), cancels), false, "Statements", "Results"},
       {"GET", "/v1/status", "The sinks and webhooks that the role may see.", with(ShowStatus),
        false, "", "Status"},
       {"GET", "/v1/sinks/{name}", "One sink's status and statistics.", with(ShowSink), false, "",

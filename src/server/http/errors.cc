@@ -5,7 +5,6 @@
 #include "base/json.h"
 #include "server/execution.h"
 #include "server/http/exchange.h"
-#include "sql/secret.h"
 
 namespace frazil::server::http {
 namespace {
@@ -53,8 +52,7 @@ std::pair<int, std::string_view> StatusAndTypeOf(const Status& failure) {
 
 Reply ErrorReply(int status, std::string_view type, std::string_view message,
                  std::string_view sqlstate) {
-  nlohmann::json error{
-      {"message", sql::WithoutSecrets(std::string(message))}, {"type", type}, {"code", status}};
+  nlohmann::json error{{"message", message}, {"type", type}, {"code", status}};
   if (!sqlstate.empty()) error["sqlstate"] = sqlstate;
   Reply reply{status, DumpJson({{"error", std::move(error)}})};
   if (status == 401) reply.headers.emplace_back("WWW-Authenticate", "Bearer");

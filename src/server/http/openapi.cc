@@ -27,6 +27,8 @@ constexpr std::string_view kFrame = R"({
     "Statements": {"type": "object", "required": ["query"], "properties": {
       "query": {"type": "string"},
       "parameters": {"type": "array", "description": "The values of $1, $2 and so on."},
+      "id": {"type": "string", "description": "By which to cancel it."},
+      "draft": {"type": "string", "description": "CREATE statements that hold only for this request."},
       "max_rows": {"type": "integer", "minimum": 0, "default": 10000}}},
     "Results": {"type": "object", "required": ["results"], "properties": {"results": {"type": "array", "items": {
       "type": "object", "required": ["tag", "warnings"], "properties": {
@@ -34,7 +36,7 @@ constexpr std::string_view kFrame = R"({
         "warnings": {"type": "array", "items": {"type": "string"}},
         "changed_rows": {"type": "integer"},
         "columns": {"type": "array", "items": {"type": "object", "required": ["name", "type"],
-          "properties": {"name": {"type": "string"}, "type": {"type": "string"}}}},
+          "properties": {"name": {"type": "string"}, "type": {"type": "string"}, "iceberg_type": {"type": "string"}}}},
         "rows": {"type": "array", "items": {"type": "array"}},
         "truncated": {"type": "boolean"}}}}}},
     "Sink": {"type": "object", "description": "The columns of frazil.sinks and frazil.sink_statistics.",
@@ -43,6 +45,7 @@ constexpr std::string_view kFrame = R"({
         "status": {"enum": ["starting", "running", "scheduled", "stalled", "failed", "stopped", "finished", "paused"]}}},
     "Status": {"type": "object", "required": ["version", "role", "administrator", "sinks", "webhooks"], "properties": {
       "version": {"type": "string"}, "role": {"type": "string"}, "administrator": {"type": "boolean"},
+      "time": {"type": "string"}, "needs_login": {"type": "boolean"},
       "sinks": {"type": "array", "items": {"$ref": "#/components/schemas/Sink"}},
       "webhooks": {"type": "array", "items": {"type": "object", "description": "The columns of frazil.webhooks."}}}},
     "Credentials": {"type": "object", "required": ["grant_type"], "properties": {

@@ -131,8 +131,11 @@ std::function<Reply(Request&)> MakeRouter(RouterOptions options) {
     return Reply{.body = text};
   };
   return [options = std::move(options)](Request& request) {
-    Result<Reply> reply = Answer(request, options);
-    return reply.ok() ? *std::move(reply) : ErrorReply(reply.status());
+    Result<Reply> answer = Answer(request, options);
+    Reply reply = answer.ok() ? *std::move(answer) : ErrorReply(answer.status());
+    // A browser logs every other status as a fault of the page, though the page deals with it.
+    if (reply.status >= 400 && request.Header("Frazil-Errors") == "inline") reply.status = 200;
+    return reply;
   };
 }
 

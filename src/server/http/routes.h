@@ -28,6 +28,8 @@ struct Monitored {
 std::vector<Route> MonitoringRoutes(const Monitored& monitored);  // monitoring.cc
 std::vector<Route> ApiRoutes(Service& service);                   // api.cc
 std::vector<Route> IngestRoutes(Service& service);                // ingest.cc
+std::vector<Route> UploadRoutes(Service& service);                // uploads.cc
+std::vector<Route> ConsoleRoutes();                               // console.cc
 std::vector<Route> CatalogRoutes(Service& service);               // rest_catalog.cc
 
 }  // namespace frazil::server::http

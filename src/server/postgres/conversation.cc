@@ -36,7 +36,9 @@ bool MayGiveRows(const std::string& text) {
   if (std::ranges::any_of(std::array{"INSERT", "UPDATE", "DELETE", "MERGE", "DECLARE"}, is_first))
     return false;
   return TakesExpressions(text) ||
-         std::ranges::any_of(std::array{"SHOW", "DESC", "DESCRIBE", "VALIDATE", "FETCH"}, is_first);
+         std::ranges::any_of(
+             std::array{"SHOW", "DESC", "DESCRIBE", "VALIDATE", "CHECK", "PREVIEW", "FETCH"},
+             is_first);
 }
 
 class Conversation {

@@ -4,9 +4,11 @@
 
 #include "base/parallel.h"
 #include "catalog/listing.h"
+#include "pipeline/dead_letters.h"
 #include "pipeline/router.h"
 #include "server/service.h"
 #include "server/status/grid.h"
+#include "sql/destination.h"
 #include "sql/secret.h"
 #include "sql/sink.h"
 #include "sql/tables.h"
@@ -38,14 +40,26 @@ Result<Grid> Sinks(const Viewer& viewer) {
     const sql::SinkDefinition& sink = *facts.sink;
     const std::deque<SinkEvent> events = facts.history->events();
     const auto origin = viewer.session.objects.Find(sink.principal().kind, sink.principal().name);
-    rows.push_back({IdOf(facts.standing), facts.name, KindOf(sink), ToString(facts.status.state),
+    rows.push_back({IdOf(facts.standing),
+                    facts.name,
+                    KindOf(sink),
+                    ToString(facts.status.state),
                     NullIfEmpty(facts.status.error.message()),
-                    events.empty() ? Value() : Value(events.back().time), facts.status.next_run,
+                    events.empty() ? Value() : Value(events.back().time),
+                    facts.status.next_run,
                     sink.catalog ? Value(sink.catalog->name) : Value(),
-                    NamespaceOf(sink.options.table), sink.options.table.name, sink.options.branch,
-                    ModeOf(sink.options), sink.options.commit_interval, facts.standing.owner,
-                    NullIfEmpty(sink.cluster), facts.standing.created,
-                    origin && !sink.is_implied ? Value(origin->shown_text) : Value()});
+                    NamespaceOf(sink.options.table),
+                    sink.options.table.name,
+                    sink.options.branch,
+                    ModeOf(sink.options),
+                    sink.options.commit_interval,
+                    facts.standing.owner,
+                    NullIfEmpty(sink.cluster),
+                    facts.standing.created,
+                    origin && !sink.is_implied ? Value(origin->shown_text) : Value(),
+                    NullIfEmpty(sink.cron),
+                    NullIfEmpty(sink.time_zone),
+                    ToString(DeadLetterTableName(HomeOf(sink.options.table)))});
   }
   return rows;
 }
@@ -59,6 +73,19 @@ Result<Grid> ObjectsOf(const Viewer& viewer) {
     const sql::Standing standing = registry->StandingOf(object->key());
     rows.push_back({IdOf(standing), object->name, standing.owner, standing.created,
                     object->shown_text, object->type, NullIfEmpty(object->cluster)});
+  }
+  return rows;
+}
+
+Result<Grid> Destinations(const Viewer& viewer) {
+  const auto registry = viewer.service.registry();
+  Grid rows;
+  for (const auto& each : viewer.session.objects.All<sql::Destination>()) {
+    if (!CallerOf(viewer).Sees(each->key())) continue;
+    const sql::Standing standing = registry->StandingOf(each->key());
+    rows.push_back({IdOf(standing), each->name, standing.owner, standing.created, each->shown_text,
+                    each->catalog ? Value(each->catalog->name) : Value(),
+                    frazil::ToString(each->levels)});
   }
   return rows;
 }
@@ -85,6 +112,17 @@ Result<Grid> History(const Viewer& viewer) {
     for (const SinkEvent& event : facts.history->events()) {
       rows.push_back({IdOf(facts.standing), facts.name, event.time, ToString(event.state),
                       NullIfEmpty(event.error), event.rows});
+    }
+  }
+  return rows;
+}
+
+Result<Grid> Runs(const Viewer& viewer) {
+  Grid rows;
+  for (const SinkFacts& facts : SinksOf(viewer)) {
+    for (const SinkRun& run : facts.history->runs()) {
+      rows.push_back({IdOf(facts.standing), facts.name, run.time, run.duration, run.rows,
+                      NullIfEmpty(run.error)});
     }
   }
   return rows;
@@ -180,7 +218,8 @@ Result<Grid> TableHealth(const Viewer& viewer) {
     rows[i] = {link.catalog ? Value(link.catalog->name) : Value(), NamespaceOf(link.name),
                link.name.name};
     const Status status = AddHealth(viewer, link, rows[i]);
-    if (!status.ok()) rows[i].emplace_back(sql::WithoutSecrets(status.message()));
+    if (!status.ok())
+      rows[i].emplace_back(sql::WithoutSecretsOf(CallerOf(viewer), status).message());
     return viewer.session.CheckNotCancelled();
   }));
   return rows;
@@ -195,8 +234,15 @@ constexpr auto kTables = std::to_array<SystemTable>({
      "next_run_at timestamptz, connection string, namespace string, table_name string, branch "
      "string, "
      "write_mode string, commit_interval_seconds double, owner string, cluster string, "
-     "created_at timestamptz, create_sql string",
+     "created_at timestamptz, create_sql string, schedule string, time_zone string, "
+     "dead_letter_table string",
      Sinks},
+    {"frazil", "destinations", FRAZIL_OBJECT_COLUMNS ", connection string, namespace string",
+     Destinations},
+    {"frazil", "sink_runs",
+     "id string, name string, started_at timestamptz, seconds double, rows_written long, error "
+     "string",
+     Runs},
     {"frazil", "sources", FRAZIL_OBJECT_COLUMNS ", type string, cluster string",
      ObjectsOf<ObjectKind::kSource>},
     {"frazil", "views", FRAZIL_OBJECT_COLUMNS ", type string, cluster string",

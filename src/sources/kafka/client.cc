@@ -5,6 +5,8 @@
 #include <string_view>
 #include <utility>
 
+#include "base/blame.h"
+
 namespace frazil::kafka {
 namespace {
 
@@ -98,15 +100,17 @@ Status Client::Failure(rd_kafka_resp_err_t code) {
   // Once they have worked, the settings are right, and a broker that restarts can refuse anyone.
   if (has_answered_) return Error(ErrorKind::kRetryable, "Kafka does not answer: ", cause);
   if (reported_code_ == RD_KAFKA_RESP_ERR__AUTHENTICATION) {
-    return Error(ErrorKind::kUsage, "cannot log in to Kafka: ", cause,
-                 ". Check SASL MECHANISMS, SASL USERNAME and SASL PASSWORD");
+    return Blame("sasl.password",
+                 Error(ErrorKind::kUsage, "cannot log in to Kafka: ", cause,
+                       ". Check SASL MECHANISMS, SASL USERNAME and SASL PASSWORD"));
   }
   if (reported_code_ == RD_KAFKA_RESP_ERR__SSL) {
-    return Error(ErrorKind::kUsage, "cannot set up TLS with Kafka: ", cause,
-                 ". Check SSL CERTIFICATE AUTHORITY, SSL CERTIFICATE and the broker's name");
+    return Blame("ssl.ca.pem",
+                 Error(ErrorKind::kUsage, "cannot set up TLS with Kafka: ", cause,
+                       ". Check SSL CERTIFICATE AUTHORITY, SSL CERTIFICATE and the broker's name"));
   }
-  return Error(ErrorKind::kRetryable, "cannot reach Kafka at ", brokers_, ": ", cause,
-               ". Check BROKER and SECURITY PROTOCOL");
+  return Blame("bootstrap.servers", Error(ErrorKind::kRetryable, "cannot reach Kafka at ", brokers_,
+                                          ": ", cause, ". Check BROKER and SECURITY PROTOCOL"));
 }
 
 Result<Client::Metadata> Client::FetchMetadata(bool with_topics) {

@@ -180,12 +180,7 @@ int64_t Spool::EndOf(size_t part) const {
 
 Result<Cursor> Spool::Find(std::optional<int64_t> record) const {
   const std::scoped_lock lock(mutex_);
-  if (!record) return parts_.front().start;
-  constexpr std::string_view kWayOut = "To go on from what it holds, give the sink another name";
-  if (*record < parts_.front().start.record) {
-    return Error(ErrorKind::kFatal, "the table lacks the webhook's records ", *record, " to ",
-                 parts_.front().start.record - 1, ", which have left the spool. ", kWayOut);
-  }
+  if (record.value_or(0) <= parts_.front().start.record) return parts_.front().start;
   size_t part = parts_.size() - 1;
   while (parts_[part].start.record > *record) --part;
   Cursor cursor = parts_[part].start;
@@ -197,7 +192,8 @@ Result<Cursor> Spool::Find(std::optional<int64_t> record) const {
   }
   if (cursor.record == *record) return cursor;
   return Error(ErrorKind::kFatal, "the table has records that the webhook's spool never held, as ",
-               "if an old copy of the spool had been restored. ", kWayOut);
+               "if an old copy of the spool had been restored. Restore the newest, or else ",
+               "drop the source and create it again");
 }
 
 Result<std::optional<Frames>> Spool::Read(Cursor cursor, int64_t max_bytes, Duration wait) {

@@ -53,7 +53,8 @@ class Spool {
   void SetReaders(const std::set<std::string>& readers, int64_t max_bytes);
   void NoteCommitted(const std::string& reader, int64_t record);
 
-  // Where that record is, which has to be the first of a request. Nothing means the oldest.
+  // Where that record is, which has to be the first of a request. Nothing, or one that has
+  // left, means the oldest.
   Result<Cursor> Find(std::optional<int64_t> record) const;
   // What follows `cursor`. Nothing if none is synced within `wait`.
   Result<std::optional<Frames>> Read(Cursor cursor, int64_t max_bytes, Duration wait);

@@ -7,6 +7,7 @@
 
 #include <arrow/buffer.h>
 
+#include "base/log.h"
 #include "sources/webhook/spool.h"
 
 namespace frazil::webhook {
@@ -43,6 +44,13 @@ class SpoolSource final : public Source {
       }
     }
     ARROW_ASSIGN_OR_RAISE(cursor_, spool_.Find(record));
+    // Nothing can bring them back, and to stop would only fill the spool.
+    if (record && *record < cursor_.record) {
+      Log(LogLevel::kWarning,
+          Concat("the table lacks the webhook's records ", *record, " to ", cursor_.record - 1,
+                 ", which have left the spool: it was rolled back, or its sink was dropped "
+                 "meanwhile"));
+    }
     batch_start_ = cursor_.byte;
     given_.clear();
     spool_.NoteCommitted(options_.reader, cursor_.record);

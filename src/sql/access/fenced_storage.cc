@@ -26,37 +26,36 @@ class FencedStorage final : public Storage {
   const std::shared_ptr<Storage>& real() const { return real_; }
 
   Result<std::shared_ptr<arrow::io::OutputStream>> Create(std::string_view location) override {
-    ARROW_RETURN_NOT_OK(Check(location));
+    ARROW_RETURN_NOT_OK(Admit(location));
     return real_->Create(location);
   }
   Status Write(std::string_view location, std::string_view bytes) override {
-    ARROW_RETURN_NOT_OK(Check(location));
+    ARROW_RETURN_NOT_OK(Admit(location));
     return real_->Write(location, bytes);
   }
   Result<std::shared_ptr<arrow::io::RandomAccessFile>> Open(std::string_view location,
                                                             std::optional<int64_t> size) override {
-    ARROW_RETURN_NOT_OK(Check(location));
+    ARROW_RETURN_NOT_OK(Admit(location));
     return real_->Open(location, size);
   }
   Result<std::string> Read(std::string_view location) override {
-    ARROW_RETURN_NOT_OK(Check(location));
+    ARROW_RETURN_NOT_OK(Admit(location));
     return real_->Read(location);
   }
   Result<std::optional<StoredFile>> Stat(std::string_view location) override {
-    ARROW_RETURN_NOT_OK(Check(location));
+    ARROW_RETURN_NOT_OK(Admit(location));
     return real_->Stat(location);
   }
   Result<std::vector<StoredFile>> List(std::string_view folder) override {
-    ARROW_RETURN_NOT_OK(Check(folder));
+    ARROW_RETURN_NOT_OK(Admit(folder));
     return real_->List(folder);
   }
   Status Delete(std::string_view location) override {
-    ARROW_RETURN_NOT_OK(Check(location));
+    ARROW_RETURN_NOT_OK(Admit(location));
     return real_->Delete(location);
   }
 
- private:
-  Status Check(std::string_view location) const {
+  Status Admit(std::string_view location) const override {
     const std::string plain = AsFolder(location);
     const auto holds = [&](const std::string& folder) { return plain.starts_with(folder); };
     // The system would end a path at a zero byte, and a store may resolve dots.
@@ -64,11 +63,11 @@ class FencedStorage final : public Storage {
         !plain.contains("/../")) {
       return Status::OK();
     }
-    return Refuse(
-        Cause::kDenied, "permission denied: ", Quoted(location), " is outside the table's ",
-        "folder. Only an administrator, or a role that cannot change the table, may use it");
+    return Refuse(Cause::kDenied, "permission denied: ", Quoted(location),
+                  " is outside the table's ", "folder. Only an administrator may use it");
   }
 
+ private:
   const std::shared_ptr<Storage> real_;
   std::vector<std::string> folders_;
 };

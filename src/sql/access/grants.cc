@@ -1,4 +1,4 @@
-// GRANT, REVOKE and SHOW GRANTS.
+// GRANT, REVOKE, SHOW GRANTS and SHOW PRIVILEGES.
 #include <algorithm>
 #include <array>
 #include <memory>
@@ -34,6 +34,7 @@ constexpr auto kKinds = std::to_array<KindWords>({
     {"ALL TABLES IN SCHEMA", ObjectKind::kNamespace},
     {"SECRET", ObjectKind::kSecret},
     {"CONNECTION", ObjectKind::kConnection},
+    {"DESTINATION", ObjectKind::kDestination},
     {"SOURCE", ObjectKind::kSource},
     {"SINK", ObjectKind::kSink},
 });
@@ -120,6 +121,19 @@ Result<std::vector<Target>> ParseTargets(Parser& parser) {
   return targets;
 }
 
+// Empty if it has none.
+Result<std::string> OwnerOf(Session& session, const Target& target) {
+  if (target.on.kind == ObjectKind::kNamespace) return "";
+  if (target.on.kind != ObjectKind::kTable) {
+    return session.environment.caller.registry()
+        ->StandingOf({target.on.kind, target.on.name})
+        .owner;
+  }
+  ARROW_ASSIGN_OR_RAISE(const auto catalog, OpenCatalogOf(target.link, session.environment));
+  ARROW_ASSIGN_OR_RAISE(const std::optional<Table> table, catalog->Load(target.link.name));
+  return table ? sql::OwnerOf(*table) : "";
+}
+
 // As Grant::grantor has it.
 Result<std::string> GrantorOf(Session& session, const Target& target) {
   const Caller& caller = session.environment.caller;
@@ -127,14 +141,7 @@ Result<std::string> GrantorOf(Session& session, const Target& target) {
   if (target.on.kind == ObjectKind::kNamespace) {
     return caller.RequireAdministrator("grant or revoke on a namespace");
   }
-  if (target.on.kind != ObjectKind::kTable) {
-    const ObjectKey key{target.on.kind, target.on.name};
-    ARROW_RETURN_NOT_OK(caller.Require(kOwnership, key));
-    return caller.registry()->StandingOf(key).owner;
-  }
-  ARROW_ASSIGN_OR_RAISE(const auto catalog, OpenCatalogOf(target.link, session.environment));
-  ARROW_ASSIGN_OR_RAISE(const std::optional<Table> table, catalog->Load(target.link.name));
-  const std::string owner = table.transform(OwnerOf).value_or("");
+  ARROW_ASSIGN_OR_RAISE(const std::string owner, OwnerOf(session, target));
   ARROW_RETURN_NOT_OK(caller.Require(kOwnership, target.on, owner));
   return owner;
 }
@@ -210,6 +217,26 @@ Result<Statement> ParseGrant(Parser& parser, bool revokes) {
     return Rows();
   };
   return Statement{.execute = execute, .amend = amend};
+}
+
+Result<Statement> ParseShowPrivileges(Parser& parser) {
+  ARROW_ASSIGN_OR_RAISE(const std::vector<Target> targets, ParseTargets(parser));
+  return Statement{.tag = "SHOW PRIVILEGES",
+                   .execute = [targets](Session& session) -> Result<Rows> {
+                     ARROW_RETURN_NOT_OK(RegistryOf(session));
+                     std::vector<std::vector<std::string>> rows;
+                     for (const Target& target : targets) {
+                       ARROW_ASSIGN_OR_RAISE(const std::string owner, OwnerOf(session, target));
+                       Privileges possible = PrivilegesOn(target.on.kind);
+                       possible.push_back(kOwnership);
+                       for (const Privilege each : possible) {
+                         if (!session.environment.caller.Require(each, target.on, owner).ok())
+                           continue;
+                         rows.push_back({ToString(target.on), std::string(ToString(each))});
+                       }
+                     }
+                     return TextRows({"object", "privilege"}, rows);
+                   }};
 }
 
 Result<Statement> ParseShowGrants(Parser& parser) {

@@ -40,7 +40,7 @@ class GuardedCatalog final : public Catalog {
     ARROW_ASSIGN_OR_RAISE(std::optional<Table> table, real_->Load(name));
     if (!table) return table;
     if (!Sees(name, OwnerOf(*table))) ARROW_RETURN_NOT_OK(Require(kSelect, *table));
-    return Given(*std::move(table));
+    return Fenced(*std::move(table));
   }
 
   Result<Table> StageCreate(const TableName& name,
@@ -51,7 +51,7 @@ class GuardedCatalog final : public Catalog {
     for (const auto& [key, value] : owned.properties) ARROW_RETURN_NOT_OK(CheckNotReserved(key));
     owned.properties.emplace(kOwnerProperty, caller_.role());
     ARROW_ASSIGN_OR_RAISE(Table table, real_->StageCreate(name, owned));
-    return Given(std::move(table));
+    return Fenced(std::move(table));
   }
 
   Result<Table> Commit(const Table& base, const iceberg::TableChange& change) override {
@@ -62,7 +62,7 @@ class GuardedCatalog final : public Catalog {
       ARROW_RETURN_NOT_OK(CheckUpdate(base, change, update));
     }
     ARROW_ASSIGN_OR_RAISE(Table table, real_->Commit(Unfenced(base), change));
-    return Given(std::move(table));
+    return Fenced(std::move(table));
   }
 
   Result<std::vector<Namespace>> ListNamespaces(const Namespace& parent) override {
@@ -109,11 +109,6 @@ class GuardedCatalog final : public Catalog {
     return caller_.Sees(Named(name), owner);
   }
 
-  // Whoever writes a manifest chooses the files that the server will read, and delete.
-  Table Given(Table table) const {
-    return RequireAnyWrite(table).ok() ? Fenced(std::move(table)) : Unfenced(std::move(table));
-  }
-
   Status RequireAny(std::initializer_list<Privilege> privileges, const Table& table) const {
     const auto is_held = [&](Privilege privilege) { return Require(privilege, table).ok(); };
     return std::ranges::any_of(privileges, is_held) ? Status::OK()
@@ -151,6 +146,7 @@ class GuardedCatalog final : public Catalog {
   }
 
   Status CheckSnapshot(const Table& base, const iceberg::Snapshot& snapshot) const {
+    ARROW_RETURN_NOT_OK(Fenced(base).storage->Admit(snapshot.manifest_list));
     const std::string operation = FindProperty(snapshot.summary, "operation").value_or("");
     if (operation == "append") return Require(kInsert, base);
     return operation == "replace" ? Require(kAlter, base) : RequireAny({kUpdate, kDelete}, base);

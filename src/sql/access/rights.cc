@@ -90,7 +90,7 @@ Status CheckNewName(const Session& session, const Object& object) {
   TableLink link;
   ARROW_ASSIGN_OR_RAISE(link.name, ParseTableName(object.name));
   ARROW_RETURN_NOT_OK(RequireCreate(session.environment.caller, link));
-  if (object.kind == ObjectKind::kSecret) return Status::OK();
+  if (object.kind < ObjectKind::kSource) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const auto catalog, OpenCatalogOf(link, session.environment));
   ARROW_ASSIGN_OR_RAISE(const std::optional<Table> table, catalog->Load(link.name));
   return table ? RequireOnTable(*catalog, kOwnership, *table) : Status::OK();

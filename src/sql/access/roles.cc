@@ -5,10 +5,12 @@
 #include <utility>
 
 #include "base/cause.h"
+#include "catalog/listing.h"
 #include "sql/access/passwords.h"
 #include "sql/access/statements.h"
 #include "sql/secret.h"
 #include "sql/session.h"
+#include "sql/tables.h"
 
 namespace frazil::sql {
 namespace {
@@ -65,12 +67,34 @@ Status CheckOwnsNothing(const Registry& registry, const std::string& role) {
   return Status::OK();
 }
 
+// Or a later role of the same name would own them.
+Result<Rows> CheckOwnsNoTable(const std::string& role, Session& session) {
+  ARROW_ASSIGN_OR_RAISE(const auto registry, RegistryOf(session));
+  if (!registry->roles.contains(role) || role == kAdministrator) return Rows();
+  ARROW_ASSIGN_OR_RAISE(const auto catalog, OpenCatalogOf({}, session.environment));
+  ARROW_ASSIGN_OR_RAISE(const auto names, TablesBelow(*catalog, {}));
+  for (const TableName& name : names) {
+    if (catalog->Load(name).ValueOr(std::nullopt).transform(OwnerOf) != role) continue;
+    return Refuse(Cause::kInUse, "the role ", role, " owns the table ", ToString(name),
+                  ". Drop that, or give it to another role with ALTER TABLE … OWNER TO");
+  }
+  return Rows();
+}
+
 }  // namespace
 
 Result<std::shared_ptr<const Registry>> RegistryOf(const Session& session) {
   if (auto registry = session.environment.caller.registry()) return registry;
   return Refuse(Cause::kUnsupported, "only a server takes this statement. Start frazil serve, and ",
                 "send it with psql");
+}
+
+Status CheckMayMakeLogin(const Session& session) {
+  if (!session.came_with_token || session.environment.caller.is_administrator())
+    return Status::OK();
+  return Refuse(Cause::kDenied,
+                "permission denied: a token cannot make a token or a password. Log in with the "
+                "role's password");
 }
 
 Status CheckRoleExists(const Registry& registry, const std::string& role) {
@@ -111,7 +135,7 @@ Result<Statement> ParseAlterRole(Parser& parser) {
     if (name != caller.role() || change.is_administrator || change.may_log_in) {
       ARROW_RETURN_NOT_OK(caller.RequireAdministrator("change a role, but for its own password"));
     }
-    ARROW_RETURN_NOT_OK(CheckRoleExists(registry, name));
+    ARROW_RETURN_NOT_OK(CheckRoleExists(registry, name) & CheckMayMakeLogin(session));
     if (name == kAdministrator &&
         (change.password == "" || change.is_administrator == false || change.may_log_in == false)) {
       return Error(ErrorKind::kUsage, "the role ", name, " can only be given another password");
@@ -136,7 +160,8 @@ Result<Statement> ParseDropRole(Parser& parser) {
     std::erase_if(registry.tokens, [&](const auto& entry) { return entry.second.role == name; });
     return Rows();
   };
-  return Statement{.tag = "DROP ROLE", .amend = amend};
+  return Statement{
+      .tag = "DROP ROLE", .execute = std::bind_front(CheckOwnsNoTable, name), .amend = amend};
 }
 
 Result<Statement> ParseShowRoles(Parser& /*parser*/) {

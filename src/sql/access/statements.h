@@ -21,9 +21,13 @@ Result<Statement> ParseShowTokens(Parser& parser);
 // In grants.cc:
 Result<Statement> ParseGrant(Parser& parser, bool revokes);
 Result<Statement> ParseShowGrants(Parser& parser);
+Result<Statement> ParseShowPrivileges(Parser& parser);
 
 // Fails outside a server.
 Result<std::shared_ptr<const Registry>> RegistryOf(const Session& session);
+
+// A token that could make another login would outlast its expiry, and DROP TOKEN.
+Status CheckMayMakeLogin(const Session& session);
 
 Status CheckRoleExists(const Registry& registry, const std::string& role);
 

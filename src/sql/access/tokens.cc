@@ -36,7 +36,7 @@ Result<Statement> ParseCreateToken(Parser& parser) {
     }
     const std::string role = chosen.empty() ? session.environment.caller.role() : chosen;
     ARROW_RETURN_NOT_OK(CheckMayManage(session.environment.caller, role) &
-                        CheckRoleExists(registry, role));
+                        CheckRoleExists(registry, role) & CheckMayMakeLogin(session));
     const std::string text = NewToken();
     ApiToken token{role, DigestOfToken(text), session.environment.clock.Now()};
     if (lifetime) token.expires = token.created + *lifetime;

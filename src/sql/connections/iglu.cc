@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/blame.h"
 #include "formats/snowplow/iglu.h"
 #include "sql/session.h"
 
@@ -23,7 +24,7 @@ void ValidateIglu(const Connection& connection, Environment& environment, Checkl
   const auto settings = IgluSettingsOf(connection.options);
   const Result<std::string> found =
       settings.ok() ? snowplow::CheckIglu(*settings, environment.clock) : settings.status();
-  checklist.Require("registry", found.status(), found.ValueOr(""));
+  checklist.Require("registry", Blame("uri", found.status()), found.ValueOr(""));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "sql/connections/kafka.h"
 
+#include "base/blame.h"
 #include "sources/kafka/kafka_source.h"
 #include "sources/kafka/settings.h"
 
@@ -36,7 +37,7 @@ Status CheckRegistryOptions(const Options& options) {
 
 void ValidateRegistry(const Connection& connection, Environment&, Checklist& checklist) {
   const Result<std::string> found = CheckRegistry(RegistryConnectionOf(connection.options));
-  checklist.Require("registry", found.status(), found.ValueOr(""));
+  checklist.Require("registry", Blame("uri", found.status()), found.ValueOr(""));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/blame.h"
 #include "base/postgres.h"
 
 namespace frazil::sql {
@@ -35,10 +36,28 @@ Status CheckOptions(const Options& options) {
          options.ReadInteger("PORT", 1, 65535, port);
 }
 
+std::string_view KeywordAtFault(ConnectStep step) {
+  switch (step) {
+    case ConnectStep::kName:
+    case ConnectStep::kConnection:
+      return "host";
+    case ConnectStep::kTls:
+      return "sslmode";
+    case ConnectStep::kLogin:
+      return "password";
+    case ConnectStep::kPath:
+      return "dbname";
+    default:
+      return "";
+  }
+}
+
 void Validate(const Connection& connection, Environment& /*environment*/, Checklist& checklist) {
-  const Result<PostgresConnection> opened =
-      PostgresConnection::Open(PostgresKeywordsOf(connection.options));
-  checklist.Require("login", opened.status(), opened.ok() ? opened->name() : "");
+  ConnectStep step = ConnectStep::kSettings;
+  const Result<PostgresConnection> opened = PostgresConnection::Open(
+      PostgresKeywordsOf(connection.options), /*has_answered=*/false, &step);
+  checklist.Require("login", Blame(KeywordAtFault(step), opened.status()),
+                    opened.ok() ? opened->name() : "");
 }
 
 }  // namespace

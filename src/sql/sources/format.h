@@ -42,6 +42,12 @@ class MessageClauses {
   static Result<MessageClauses> Parse(Parser& parser, std::span<const Includable> parts,
                                       SourceDefinition& source);
 
+  static MessageClauses OfJson() {
+    MessageClauses clauses;
+    clauses.value_.name = "JSON";
+    return clauses;
+  }
+
   Result<std::shared_ptr<const Decoder>> MakeDecoder(bool upserts) const;
   Result<ReplayInput> ForReplay() const;
   // `stream`, with a message for each record where the format packs several into one.

@@ -26,6 +26,7 @@ struct Postgres final : Connector {
 
   bool has_deletes() const override { return !query; }
   bool is_snapshot() const override { return query.has_value(); }
+  bool can_be_sampled() const override { return query.has_value(); }
 
   void Check(const Reading& reading, Checklist& checklist) const override {
     const postgres::PublicationOptions own = OptionsFor(reading);

@@ -16,8 +16,8 @@ constexpr int64_t kMinBytes = int64_t{1} << 10;
 constexpr int64_t kMaxBodyBytes = kMaxRecordBytes;
 
 constexpr auto kOptions = std::to_array<OptionSpec>({
-    {"TOKEN", Takes::kPrivateText},
-    {"HMAC SECRET", Takes::kPrivateText},
+    {"TOKEN", Takes::kPrivateText, "", /*is_only_compared=*/true},
+    {"HMAC SECRET", Takes::kPrivateText, "", /*is_only_compared=*/true},
     {"HMAC HEADER"},
     {"MAX BODY SIZE"},
     {"MAX SPOOL SIZE"},
