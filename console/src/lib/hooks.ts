@@ -19,6 +19,7 @@ export function useLoad<T>(key: string | null, load: () => Promise<T>, everyMs =
     let isWanted = true;
     let timer = 0;
     const next = async (isFirst: boolean): Promise<void> => {
+      const start = performance.now();
       if (isFirst || !document.hidden) {
         const outcome = await newest.current().then(
           (data) => ({ data }),
@@ -26,7 +27,9 @@ export function useLoad<T>(key: string | null, load: () => Promise<T>, everyMs =
         );
         if (isWanted) setState({ key, ...outcome });
       }
-      if (isWanted && everyMs) timer = window.setTimeout(next, everyMs, false);
+      // What is costly for the server is asked for less often.
+      const pause = Math.max(everyMs, 20 * (performance.now() - start));
+      if (isWanted && everyMs) timer = window.setTimeout(next, pause, false);
     };
     next(true);
     return () => {
