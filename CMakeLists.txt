@@ -40,8 +40,9 @@ list(FILTER sources EXCLUDE REGEX "(_test|/cli/main)\\.cc$")
 
 add_library(frazil_core STATIC ${sources})
 target_include_directories(frazil_core PUBLIC src)
-# Designated initializers leave defaulted members out on purpose.
-target_compile_options(frazil_core PUBLIC -Wall -Wextra -Werror -Wno-missing-field-initializers)
+# Designated initializers leave defaulted members out on purpose. Clang only builds for the fuzzers.
+target_compile_options(frazil_core PUBLIC
+  "$<IF:$<CXX_COMPILER_ID:GNU>,-Wall;-Wextra;-Werror;-Wno-missing-field-initializers,-w>")
 target_link_libraries(frazil_core PUBLIC
   Arrow::arrow_shared Parquet::parquet_shared simdjson::simdjson nlohmann_json::nlohmann_json
   FastFloat::fast_float SQLite3::SQLite3 ZLIB::ZLIB zstd::libzstd_shared
@@ -76,10 +77,28 @@ add_executable(frazil src/cli/main.cc)
 target_link_libraries(frazil PRIVATE stdc++ c frazil_core)
 target_link_options(frazil PRIVATE LINKER:--as-needed)
 
-add_executable(frazil_unit_tests ${test_sources})
-target_link_libraries(frazil_unit_tests PRIVATE frazil_core GTest::gtest_main GTest::gmock)
+add_library(frazil_fuzz_targets OBJECT tests/fuzz/records.cc tests/fuzz/targets.cc)
+target_include_directories(frazil_fuzz_targets PUBLIC tests)
+target_link_libraries(frazil_fuzz_targets PUBLIC frazil_core)
+if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+  add_executable(frazil_fuzz tests/fuzz/main.cc)
+  target_link_libraries(frazil_fuzz PRIVATE frazil_fuzz_targets)
+  target_link_options(frazil_fuzz PRIVATE -fsanitize=fuzzer)
+endif()
+
+add_executable(frazil_unit_tests ${test_sources} tests/fuzz/findings_test.cc)
+set_source_files_properties(tests/fuzz/findings_test.cc PROPERTIES
+  COMPILE_DEFINITIONS FRAZIL_FINDINGS="${CMAKE_SOURCE_DIR}/tests/fuzz/findings" SKIP_PRECOMPILE_HEADERS ON)
+target_link_libraries(frazil_unit_tests PRIVATE frazil_fuzz_targets GTest::gtest_main GTest::gmock)
 target_precompile_headers(frazil_unit_tests PRIVATE ${common_headers} <gmock/gmock.h>)
 # Optimising the tests' own code would only lengthen the build.
 target_compile_options(frazil_unit_tests PRIVATE -O0)
+
+file(GLOB fault_sources CONFIGURE_DEPENDS tests/faults/*.cc)
+add_executable(frazil_fault_tests ${fault_sources})
+target_include_directories(frazil_fault_tests PRIVATE tests)
+target_link_libraries(frazil_fault_tests PRIVATE frazil_core GTest::gtest_main GTest::gmock)
+target_precompile_headers(frazil_fault_tests PRIVATE ${common_headers})
+target_compile_options(frazil_fault_tests PRIVATE -O1)
 
 include(cmake/package.cmake)

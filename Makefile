@@ -4,10 +4,14 @@ FRAZIL_CACHE ?= $(HOME)/.cache/frazil
 JOBS ?= $(shell nproc)
 TESTS ?=
 BENCH ?=
+SEEDS ?= 1-100000
+SOAK ?=
+FUZZ ?=
 
 ENV := $(FRAZIL_CACHE)/env
 PYTHON := $(FRAZIL_CACHE)/python
 BENCH_PYTHON := $(FRAZIL_CACHE)/bench-python
+SOAK_PYTHON := $(FRAZIL_CACHE)/soak-python
 INSTALLER := $(firstword \
   $(shell for name in micromamba mamba conda; do command -v $$name; done; true) \
   $(MAMBA_EXE) $(CONDA_EXE))
@@ -25,10 +29,11 @@ export MYPY_CACHE_DIR := $(FRAZIL_CACHE)/mypy
 export NODE_EXTRA_CA_CERTS ?= $(wildcard /etc/ssl/certs/ca-certificates.crt)
 export AWS_EC2_METADATA_DISABLED := true
 
-CPP_FILES = $(shell find src -name '*.cc' -o -name '*.h')
-SHELL_FILES = .ci/run $(wildcard examples/*/*.sh tools/*.sh)
+CPP_FILES = $(shell find src tests -name '*.cc' -o -name '*.h')
+SHELL_FILES = .ci/run $(wildcard examples/*/*.sh tools/*.sh tests/stored/*/*.sh)
 
-.PHONY: build demo test test-asan test-tsan bench screenshot package lint format clean
+.PHONY: build demo test bench screenshot package lint format clean
+.PHONY: simulate soak fuzz test-asan test-tsan
 .PHONY: lint-format lint-python lint-console lint-shell lint-tidy
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
@@ -39,7 +44,12 @@ stamp = $(1)/.ready-$(firstword $(shell cat $(2) | cksum))
 ENV_READY := $(call stamp,$(ENV),environment.yml)
 PYTHON_READY := $(call stamp,$(PYTHON),environment.yml tests/requirements.txt)
 BENCH_READY := $(call stamp,$(BENCH_PYTHON),environment.yml bench/requirements.txt)
+SOAK_READY := $(call stamp,$(SOAK_PYTHON),environment.yml tests/requirements.txt tests/soak/requirements.txt)
 CONSOLE_READY := $(call stamp,console/node_modules,environment.yml console/package-lock.json)
+
+# Divides the tests of a GoogleTest program among processes.
+in_shards = seq 0 $$(($(JOBS) - 1)) | \
+  xargs -P $(JOBS) -I SHARD env GTEST_TOTAL_SHARDS=$(JOBS) GTEST_SHARD_INDEX=SHARD $(1) --gtest_brief=1
 
 build: build/release/build.ninja
 	$(CMAKE) --build --preset release -j $(JOBS) --target frazil
@@ -50,7 +60,20 @@ demo: build $(PYTHON_READY)
 test: build/release/build.ninja $(PYTHON_READY)
 	$(CMAKE) --build --preset release -j $(JOBS)
 	build/release/frazil_unit_tests --gtest_brief=1
+	$(call in_shards,build/release/frazil_fault_tests)
 	$(PYTEST) $(TESTS)
+
+simulate: export FRAZIL_SEEDS := $(SEEDS)
+simulate: build/release/build.ninja
+	$(CMAKE) --build --preset release -j $(JOBS) --target frazil_fault_tests
+	$(call in_shards,build/release/frazil_fault_tests --gtest_filter='*/Simulation.*')
+
+soak: build $(SOAK_READY)
+	PYTHONPATH=tests $(SOAK_PYTHON)/bin/python -m soak.run $(SOAK)
+
+fuzz: build build/asan/build.ninja $(PYTHON_READY)
+	$(CMAKE) --build --preset asan -j $(JOBS) --target frazil_fuzz
+	PYTHONPATH=tests $(PYTHON)/bin/python -m fuzz.run build/asan/frazil_fuzz --jobs $(JOBS) $(FUZZ)
 
 test-asan test-tsan: test-%: build/%/build.ninja $(PYTHON_READY)
 	$(CMAKE) --build --preset $* -j $(JOBS)
@@ -59,7 +82,7 @@ test-asan test-tsan: test-%: build/%/build.ninja $(PYTHON_READY)
 
 # Arrow is not built with the sanitizers: only its system allocator shows them its buffers, and
 # ThreadSanitizer cannot see how its threads synchronise.
-test-asan test-tsan: export ARROW_DEFAULT_MEMORY_POOL := system
+fuzz test-asan test-tsan: export ARROW_DEFAULT_MEMORY_POOL := system
 test-tsan: export TSAN_OPTIONS := halt_on_error=1:ignore_noninstrumented_modules=1
 
 bench: build $(BENCH_READY) $(PYTHON_READY)
@@ -131,6 +154,9 @@ endef
 
 $(PYTHON_READY): | $(ENV_READY)
 	$(call install_python,tests/requirements.txt)
+
+$(SOAK_READY): | $(ENV_READY)
+	$(call install_python,tests/soak/requirements.txt)
 
 $(BENCH_READY): | $(ENV_READY)
 	$(call install_python,bench/requirements.txt)

@@ -221,6 +221,7 @@ def test_a_role_is_offered_only_what_it_may_do(frazil, visit):
     console.click("New flow")
     expect(console.page.get_by_role("radio", name="Upload")).to_have_count(0)
     console.choose("Demo")
+    expect(console.page.get_by_role("columnheader", name="country")).to_be_visible()
     console.fill({"Commit interval": "100ms"})
     console.click("Create flow")
     server.until(lambda: frazil.count("own.demo_clicks") > 0)

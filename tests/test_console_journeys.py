@@ -63,6 +63,13 @@ def test_a_dropped_csv_file(frazil, visit):
     assert len(frazil.table("raw.sales_march").inspect.partitions()) == 2
 
     console.click("sales_march")
+    console.click("Edit")
+    console.click("edit its SQL")
+    console.sees("CREATE OR REPLACE SINK sales_march")
+    console.open("new-flow?type=demo")
+    console.fill({"Table": "sales_march"})
+    console.sees("has 2 rows, and is written by sales_march. They stay")
+    console.open("flow?name=sales_march")
     console.click("Delete")
     console.sees("raw.sales_march keeps its rows", console.top)
     console.click("Delete")

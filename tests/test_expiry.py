@@ -122,7 +122,28 @@ def test_nothing_is_deleted_where_that_is_not_wanted(frazil, why):
     assert totals(frazil, "n.t")["snapshots"] == 3
 
     replace(frazil, 4, {"gc.enabled": "true", "frazil.upkeep.delete.enabled": "true"})
-    assert totals(frazil, "n.t")["snapshots"] == len(data_files(frazil)) == 1
+    # The second snapshot is the empty one of the orphans' removal.
+    assert (totals(frazil, "n.t")["snapshots"], len(data_files(frazil))) == (2, 1)
+
+
+def test_a_writer_whose_files_passed_for_orphans_writes_them_again(frazil):
+    with RestProxy(java_rest_lake()) as catalog:
+        frazil.use(catalog.lake())
+        table = f"{new_namespace()}.t"
+        replace(frazil, 1, table=table)
+        before = files_in(folder_of(frazil, table))
+        hold = Hold()
+        catalog.on(COMMIT, hold, times=1)
+        frazil.write("a.jsonl", [{"id": 2}])
+        writer = frazil.start_load("a.jsonl", "--table", table)
+        hold.await_request()
+        waiting = files_in(folder_of(frazil, table)) - before
+        age(waiting, days=4)
+        frazil.run("maintain", table, *frazil.lake.flags)
+        assert waiting and not any(path.exists() for path in waiting)
+        hold.release()
+        writer.wait()
+        assert frazil.rows(table, order_by="id") == [{"id": 1}, {"id": 2}]
 
 
 def test_orphans_go_after_the_safe_age(frazil):

@@ -6,13 +6,14 @@ import math
 import sqlite3
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
-from pathlib import Path
 from uuid import UUID
 
 import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
+from support.paths import local_path
 
 each_version = pytest.mark.parametrize("version", [1, 2, 3])
 
@@ -38,12 +39,8 @@ def head(frazil):
     )
 
 
-def path_of(location):
-    return Path(location.removeprefix("file://").removeprefix("file:"))
-
-
 def read_avro(location):
-    with path_of(location).open("rb") as file:
+    with local_path(location).open("rb") as file:
         reader = fastavro.reader(file)
         return reader, list(reader)
 
@@ -53,7 +50,7 @@ def edited_metadata(frazil):
     """Stands in for a writer that is not at hand."""
     metadata = frazil.metadata("n.t")
     yield metadata
-    path = path_of(metadata["location"]) / "metadata/00050-edited.metadata.json"
+    path = local_path(metadata["location"]) / "metadata/00050-edited.metadata.json"
     path.write_text(json.dumps(metadata))
     with contextlib.closing(sqlite3.connect(frazil.warehouse / "catalog.db")) as database, database:
         database.execute("UPDATE iceberg_tables SET metadata_location = ?", [f"file://{path}"])
@@ -309,14 +306,14 @@ def test_honours_the_properties_of_metadata(frazil, setting, codec):
         "00003",
     ]
     snapshot = head(frazil)
-    assert path_of(snapshot["manifest-list"]).parent == folder
+    assert local_path(snapshot["manifest-list"]).parent == folder
     assert read_avro(snapshot["manifest-list"])[0].codec == codec
     assert "added-records=1" in snapshot["summary"]["partitions.id=3"]
 
 
 def test_a_damaged_manifest_list_stops_the_commit(frazil):
     load(frazil, with_ids(1))
-    path = path_of(head(frazil)["manifest-list"])
+    path = local_path(head(frazil)["manifest-list"])
     whole = path.read_bytes()
     path.write_bytes(whole[:-20])
     error = load(frazil, with_ids(2), status=1).stderr

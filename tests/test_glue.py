@@ -178,6 +178,15 @@ def test_a_commit_lands_once_through(frazil, proxy, table, fault):
     assert len(frazil.table(table).snapshots()) == 2
 
 
+def test_a_rival_and_a_request_that_is_too_large(frazil, glue, proxy, table):
+    proxy.on("CreateDatabase", refuse("ConcurrentModificationException"), times=1)
+    load(frazil, table, {"id": 1})
+    too_large = refuse("InvalidInputException", "Payload size of request exceeded limit")
+    proxy.on("UpdateTable", too_large, times=1)
+    load(frazil, table, {"id": 2})
+    assert ids(frazil, table) == [1, 2] and columns(glue, table) == []
+
+
 def test_a_catalog_without_versions_is_not_updated(frazil, proxy, table):
     load(frazil, table, {"id": 1})
     proxy.on("GetTable", edit_reply(lambda reply: reply["Table"].pop("VersionId")))

@@ -295,6 +295,8 @@ class TestConnection:
             f"BROKER = '127.0.0.1:{free_port()}'": "Check BROKER",
             f"{broker}, PROPERTIES = ('no.such' = 'hunter2')": 'no property "no.such"',
             f"{broker}, PROPERTIES = ('auto.offset.reset' = 'latest')": "Leave it out",
+            f"{broker}, PROPERTIES = ('topic.auto.offset.reset' = 'latest')": "Leave it out",
+            f"{broker}, PROPERTIES = ('isolation.level' = 'read_uncommitted')": "Leave it out",
             broker: "topic nowhere does not exist",
         }
         processes = []

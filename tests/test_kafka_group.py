@@ -10,6 +10,7 @@ import threading
 
 from support.broker import Broker
 from support.kafka import Kafka
+from support.streams import follow, ids, numbered
 from support.waiting import wait_until
 
 PARTITIONS = 8
@@ -136,3 +137,24 @@ def test_a_handover_commits_first(frazil, kafka):
     assert "going on from what the table holds" not in first.stop().stderr + second.stop().stderr
     assert count(frazil) == 2
     assert kafka.shares(topic) == []
+
+
+def test_a_log_that_is_cut_back_and_refilled_under_a_running_sink(frazil, tmp_path):
+    with Broker(tmp_path / "broker") as broker:
+        kafka = Kafka(broker.folder)
+        topic = kafka.new_topic()
+        segment = broker.folder / f"logs/{topic}-0/{0:020}.log"
+        kafka.produce(topic, numbered(0, 3))
+        kept = segment.stat().st_size
+        kafka.produce(topic, numbered(3, 6))
+        sink = follow(frazil, kafka.pipeline(topic))
+        sink.until(lambda: ids(frazil) == list(range(6)))
+
+        sink.signal(signal.SIGSTOP)
+        broker.kill()
+        os.truncate(segment, kept)
+        broker.start()
+        kafka.produce(topic, numbered(10, 20))
+        sink.signal(signal.SIGCONT)
+        assert "cut back to offset 3, but it has been read up to 6" in sink.wait(1).stderr
+        assert ids(frazil) == list(range(6))

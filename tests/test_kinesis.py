@@ -98,6 +98,25 @@ def test_aggregated_records(frazil, kinesis):
     assert {letter["record"] for letter in letters} == {b"{broken", packed[:-1] + b"?"}
 
 
+@pytest.mark.parametrize(("choice", "loaded"), [("load", [1, 2, 2]), ("skip", [1, 2])])
+def test_a_message_that_was_packed_for_the_wrong_shard(frazil, kinesis, choice, loaded):
+    stream = kinesis.new_stream(2)
+    # The MD5 of "a" is in the lower half, and that of "b" in the upper.
+    stream.put([aggregated([("a", {"id": 1}), ("b", {"id": 2})])], "a")
+    stream.put([aggregated([("b", {"id": 2})])], "b")
+    said = once(frazil, stream.pipeline(f"ON STRAY MESSAGES = '{choice}'")).stderr
+    assert ids(frazil) == loaded and said.count("belong to another shard") == 1
+
+
+def test_an_open_shard_does_not_end_with_a_reply_that_lacks_an_iterator(frazil, kinesis, proxy):
+    stream = kinesis.new_stream()
+    proxy.on("GetRecords", edit_reply(lambda page: page.pop("NextShardIterator")), times=1)
+    for id in range(2):
+        stream.put([{"id": id}])
+        once(frazil, stream.pipeline(url=proxy.url))
+    assert ids(frazil) == [0, 1]
+
+
 def test_a_replay_keeps_the_records_place(frazil, kinesis):
     stream = kinesis.new_stream(2)
     (number,) = stream.put([{"x": 1}], "k", shard=1)
@@ -351,6 +370,17 @@ class TestRecordsThatAreGone:
         assert ids(frazil) == [0]
         hide_shards(proxy, 0, 1, 2)
         assert shard_id(1) in once(frazil, stream.pipeline(url=proxy.url), status=1).stderr
+
+    def test_a_shard_that_expires_while_it_is_read(self, frazil, stream, proxy):
+        def expire(request, forward):
+            hide_shards(proxy, 0)
+            return refuse("ResourceNotFoundException")(request, forward)
+
+        stream.split(0)
+        stream.put(numbered(5, 6))
+        proxy.on("GetRecords", expire, times=1)
+        once(frazil, stream.pipeline("ON MISSING RECORDS = 'skip'", url=proxy.url))
+        assert ids(frazil) == [0, 1, 5]
 
     def test_shards_that_expired_before_the_start_are_no_loss(self, frazil, kinesis, proxy):
         stream = kinesis.new_stream(3)

@@ -203,6 +203,11 @@ class TestInclude:
 
 
 class TestAvro:
+    def test_a_bare_decimal_has_no_length(self, registered):
+        schema = {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}
+        registered.send(registered.avro(schema, b"\x02\x05"))
+        assert registered.rows(f"FORMAT AVRO {USING}", "value") == [{"value": Decimal("5.17")}]
+
     def test_logical_types(self, registered):
         cases = {
             "id": ("int", 1, "int"),

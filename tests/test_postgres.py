@@ -1,16 +1,21 @@
 """Postgres through logical replication, and through a query."""
 
+import contextlib
 import json
 import os
 import random
+import shutil
 import subprocess
+import tempfile
 import uuid
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
-from support.postgres import PASSWORD, USER, programs
+from support.postgres import PASSWORD, USER, Postgres, accepts, launch, programs
+from support.services import Service
 
 
 class Database:
@@ -264,6 +269,95 @@ def test_lost_changes_are_an_error_until_the_tables_are_copied_again(db, frazil,
     db.declare("(PUBLICATION = 'p', ON LOST SLOT = 'copy_again')", table="t")
     assert [db.sync()["rows_written"] for _ in range(2)] == [1, 0]
     assert (db.mirrored(), len(db.slots())) == ([(2,)], 1)
+
+
+@pytest.mark.parametrize("how", ["restored", "promoted"])
+def test_a_server_that_has_gone_back_is_noticed(frazil, how):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.closing(Service(Path(folder) / "own", launch, accepts)) as server,
+    ):
+        data, copy = server.folder / "data", server.folder / "copy"
+        db = Database(frazil, Postgres(server.port))
+
+        def restart(meanwhile=lambda: None, is_promoted=False):
+            server.close()
+            meanwhile()
+            if is_promoted:
+                (data / "standby.signal").touch()
+            server.start()
+            assert not is_promoted or db("SELECT pg_promote()") == [(True,)]
+
+        db("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)" + PUBLISH)
+        db.sync()
+        restart(lambda: subprocess.run(["cp", "-a", data, copy], check=True), is_promoted=True)
+        db("INSERT INTO t SELECT generate_series(2, 5000)")
+        assert db.sync()["rows_written"] == 4999
+
+        restart(lambda: (shutil.rmtree(data), copy.rename(data)))
+        if how == "promoted":
+            restart(is_promoted=True)
+            restart(is_promoted=True)
+            db("INSERT INTO t SELECT -generate_series(2, 20000); DELETE FROM t WHERE id < 0")
+        assert "has lost changes that were copied" in db.sync(status=1).stderr
+        db.declare("(PUBLICATION = 'p', ON LOST SLOT = 'copy_again') FOR ALL TABLES")
+        db.sync()
+        assert db.mirrored() == [(1,)]
+
+
+@pytest.mark.parametrize("other", ["archive.t", '"T"'])
+def test_two_tables_do_not_share_a_name(db, frazil, other):
+    db(f"CREATE SCHEMA archive; CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE {other} (LIKE t)")
+    db(PUBLISH)
+    assert "would go to the same table. Put {schema}" in db.sync(status=1).stderr
+    assert not frazil.exists("n.t") and db.slots() == []
+
+
+@pytest.mark.parametrize("identity", ["DEFAULT", "FULL"])
+def test_a_dropped_table_gets_its_last_changes(db, identity):
+    for name in ("t", "again"):
+        db(f"CREATE TABLE {name} (id int PRIMARY KEY); INSERT INTO {name} VALUES (1), (2)")
+    db(f"ALTER TABLE t REPLICA IDENTITY {identity}" + PUBLISH)
+    db.sync()
+    for name in ("t", "again"):
+        db(f"UPDATE {name} SET id = 3 WHERE id = 2; DROP TABLE {name}")
+    db("CREATE TABLE again (id int PRIMARY KEY); INSERT INTO again VALUES (7)")
+    for _ in range(2):
+        db.sync()
+        assert (db.mirrored(), db.mirrored("again")) == ([(1,), (3,)], [(7,)])
+
+
+def test_a_schema_that_left_the_publication_for_a_while_is_copied_again(db):
+    db("CREATE TABLE t (id int PRIMARY KEY); CREATE PUBLICATION p FOR TABLES IN SCHEMA public")
+    db.sync()
+    db("ALTER PUBLICATION p DROP TABLES IN SCHEMA public")
+    db("INSERT INTO t VALUES (1)")
+    db("ALTER PUBLICATION p ADD TABLES IN SCHEMA public")
+    db.sync()
+    assert db.mirrored() == [(1,)]
+
+
+def test_a_row_that_comes_into_a_filter_without_its_large_value(db, frazil):
+    db("CREATE TABLE t (id int PRIMARY KEY, v text); ALTER TABLE t ALTER v SET STORAGE EXTERNAL")
+    db("INSERT INTO t VALUES (1, repeat('x', 9000)), (5, 'y')")
+    db("CREATE PUBLICATION p FOR TABLE t WHERE (id > 1)")
+    db.declare(table="t")
+    db.sync()
+    db("UPDATE t SET id = 2 WHERE id = 1")
+    db.sync()
+    [letter] = frazil.rows("n.t_dead_letters")
+    assert db.mirrored() == [(5, "y")] and "REPLICA IDENTITY FULL" in letter["error"]
+
+
+def test_a_user_with_some_columns_and_short_timeouts_copies_a_large_table(db, postgres):
+    user = postgres.new_user()
+    db(f"""CREATE TABLE t (id int PRIMARY KEY, hidden text); INSERT INTO t VALUES (1, 'x');
+           CREATE PUBLICATION p FOR TABLE t (id); GRANT SELECT (id) ON t TO {user};
+           ALTER ROLE {user} REPLICATION; ALTER ROLE {user} SET lock_timeout = 1;
+           UPDATE pg_class SET relpages = 100000 WHERE relname = 't'""")
+    db.declare(user=user)
+    db.sync("--threads", 2)
+    assert db.mirrored() == [(1,)]
 
 
 def test_check_explains_privileges_and_publications(db, frazil, postgres):

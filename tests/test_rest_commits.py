@@ -437,3 +437,17 @@ def test_a_refused_commit_fails_at_once_and_leaves_no_file(frazil, catalog, stor
 def test_a_steady_append_costs_one_call_and_three_writes(minio, table):
     totals = count_requests(BINARY, minio, table, appends=3)
     assert (totals["calls"], totals["writes"]) == (3, 9)
+
+
+def test_equality_deletes_name_the_spec_that_the_catalog_has_numbered(frazil, catalog, table):
+    def put(value):
+        frazil.write("a.jsonl", [{"id": 1, "a": 1, "b": 1, "value": value}], append=True)
+
+    put("old")
+    flags = ("--key", "id", "--deletes", "equality", "--partition-by", "a, b", "--follow", *OFTEN)
+    sink = frazil.start_load("a.jsonl", "--table", table, "--maintenance", "off", *flags)
+    sink.until(lambda: frazil.exists(table))
+    frazil.sql(f"ALTER TABLE {table} DROP PARTITION FIELD b")
+    put("new")
+    sink.until(lambda: len(frazil.table(table).snapshots()) == 2)
+    assert [row["value"] for row in frazil.rows(table, reader="java")] == ["new"]

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 import pytest
 from pyiceberg import exceptions
-from pyiceberg.transforms import BucketTransform
+from pyiceberg.transforms import BucketTransform, IdentityTransform
 from pyiceberg.types import StringType
 
 from support import duck
@@ -111,6 +111,54 @@ def test_pyiceberg_is_told_what_is_wrong(frazil):
     ]:
         assert server.post("/v1/namespaces/n/tables/t", body).status == 400, body
     assert frazil.types("n.t") == {"id": "long", "a": "string"}
+
+
+def test_no_commit_leaves_a_table_that_java_cannot_load(frazil):
+    server = Server(frazil)
+    lake = server.lake()
+    lake.catalog.create_namespace("n")
+    table = lake.catalog.create_table("n.t", pa.schema({"id": pa.int64(), "x": pa.int64()}))
+    table.append(pa.table({"id": [1]}))
+    table.overwrite(pa.table({"id": [2]}))
+    first, _, last = table.snapshots()
+    assert [one.snapshot_id for one in table.history()] == [first.snapshot_id, last.snapshot_id]
+
+    def commit(*updates):
+        return server.post("/v1/namespaces/n/tables/t", {"requirements": [], "updates": updates})
+
+    def main_at(snapshot, type="branch"):
+        return {
+            "action": "set-snapshot-ref",
+            "ref-name": "main",
+            "type": type,
+            "snapshot-id": snapshot,
+        }
+
+    late = last.model_dump(mode="json") | {
+        "snapshot-id": 7,
+        "sequence-number": 9,
+        "timestamp-ms": 1,
+    }
+    assert commit({"action": "add-snapshot", "snapshot": late}, main_at(7)).status == 200
+    assert commit(main_at(7, "tag")).status == 400
+    stale = lake.catalog.load_table("n.t")
+    lake.catalog.load_table("n.t").update_schema().delete_column("x").commit()
+    with pytest.raises(exceptions.BadRequestError, match="field 2, which it lacks"):
+        stale.update_sort_order().asc("x", IdentityTransform()).commit()
+    frazil.skip_audit("n.t")
+    assert lake.rows("n.t", reader="java") == [{"id": 2}]
+
+
+def test_requests_that_the_specification_refuses(frazil):
+    server = Server(frazil)
+    server.sql("CREATE TABLE n.t (id int)")
+    both = {"removals": ["a"], "updates": {"a": "1"}}
+    assert server.post("/v1/namespaces/n/properties", both).status == 422
+    names = {
+        "source": {"namespace": ["n"], "name": "t"},
+        "destination": {"namespace": ["m"], "name": "t"},
+    }
+    assert server.post("/v1/tables/rename", names).status == 404
 
 
 def test_spark(frazil, spark):

@@ -417,6 +417,28 @@ def test_an_error_does_not_confirm_a_guess_at_a_secret(server):
     assert "there is no table" in str(server.sql_error("FROM team.absent"))
 
 
+def test_a_source_lends_its_secrets_and_does_not_show_them(frazil):
+    server = Server(frazil, password="frazil")
+    server.sql(f"""CREATE SECRET host AS '{frazil.dir}/hidden-host';
+        CREATE CONNECTION pg TO POSTGRES (HOST SECRET host, DATABASE 'd');
+        CREATE SOURCE lent FROM POSTGRES CONNECTION pg (QUERY 'SELECT 1');
+        CREATE ROLE r PASSWORD 'r'; GRANT SELECT ON SOURCE lent TO r;
+        GRANT CREATE ON NAMESPACE own TO r""")
+    server.sql("CREATE SINK s FROM lent INTO ICEBERG (TABLE 'own.t')", **login("r"))
+    errors = [
+        server.until(lambda: server.status()[1]),
+        server.sql_error("PREVIEW SINK s", **login("r")),
+    ]
+    assert all("***" in str(error) and "hidden-host" not in str(error) for error in errors)
+
+
+def test_a_draft_does_not_confirm_a_guess_at_a_secret(server):
+    for guess in (SECRETS["own"], "wrong"):
+        draft = f"DROP SECRET key CASCADE; CREATE SECRET key AS '{guess}'"
+        reply = server.post("/v1/sql", {"query": "SHOW SINKS", "draft": draft}, basic(OWNER))
+        assert "a draft can only create" in reply.json["error"]["message"]
+
+
 def test_a_role_that_owns_a_table_stays(server):
     server.sql("CREATE ROLE r PASSWORD 'r'; GRANT CREATE ON NAMESPACE own TO r")
     server.sql("CREATE TABLE own.t (id long)", **login("r"))
@@ -431,6 +453,9 @@ def test_tokens_end(server):
     [(brief,)] = server.sql("CREATE TOKEN b VALID FOR '100ms'")
     form = b"grant_type=client_credentials"
     session = server.post("/v1/oauth/tokens", form, basic(OWNER)).json["access_token"]
+    exchange = b"grant_type=urn:ietf:params:oauth:grant-type:token-exchange"
+    assert server.post("/v1/oauth/tokens", exchange, bearer(session)).status == 401
+    session = server.post("/v1/oauth/tokens", exchange, basic(OWNER)).json["access_token"]
     server.restart()
     assert server.get("/v1/status", bearer(token)).json["role"] == READER
     assert (status(session), status(session.replace("owner", "frazil"))) == (200, 401)

@@ -8,6 +8,9 @@ from datetime import UTC, date, datetime, timedelta, timezone
 
 import pytest
 
+from support.server import Server, webhook_sink
+from support.streams import once
+
 TYPES = {
     "id": "long",
     "code": "string",
@@ -197,3 +200,58 @@ def test_files_of_different_forms_share_one_table(frazil):
     frazil.write("in/b.csv", as_csv([[name.upper() for name in header], *rows[1:3]], delimiter=";"))
     frazil.write("in/c.jsonl", as_json(spelt({}, None)[3:]))
     assert_is_the_table(frazil, frazil.load("in", "--table", "n.t"))
+
+
+def test_json_posted_to_a_webhook(frazil):
+    server = Server(frazil)
+    for number, body in enumerate(JSON_FORMS.values()):
+        server.sql(webhook_sink(f"s{number}", f"n.t{number}"))
+        server.ingest(body.encode() if isinstance(body, str) else body, f"s{number}")
+    for number, form in enumerate(JSON_FORMS):
+        server.until(lambda name=f"n.t{number}": frazil.exists(name))
+        assert frazil.types(f"n.t{number}") == TYPES, form
+        assert frazil.rows(f"n.t{number}", order_by="id") == ROWS, form
+
+
+JSON_MESSAGES = [
+    *(lambda row, encode=encode: encode(as_json([row])) for encode in ENCODINGS.values()),
+    lambda row: as_json([row], separator="\r\n", indent=2),
+    lambda row: " \n" + as_json([row], ensure_ascii=True, sort_keys=True),
+]
+CSV_MESSAGES = [
+    *(lambda row, encode=encode: encode(as_csv([row])) for encode in ENCODINGS.values()),
+    lambda row: as_csv([row], lineterminator="\r\n", quoting=csv.QUOTE_ALL),
+    lambda row: as_csv([row]).removesuffix("\n"),
+]
+
+
+def test_json_in_kafka_messages(frazil, kafka):
+    topic = kafka.new_topic()
+    kafka.produce(topic, [save(row) for row in spelt({}, None) for save in JSON_MESSAGES])
+    once(frazil, kafka.pipeline(topic))
+    assert frazil.rows("n.t", order_by="id") == [row for row in ROWS for _ in JSON_MESSAGES]
+
+
+def test_csv_in_kafka_messages(frazil, kafka):
+    topic = kafka.new_topic()
+    kafka.produce(topic, [save(row) for row in table()[1:] for save in CSV_MESSAGES])
+    columns = ", ".join(f"{name} {kind}" for name, kind in TYPES.items())
+    once(frazil, kafka.pipeline(topic, format="FORMAT CSV", columns=f"({columns})"))
+    assert frazil.rows("n.t", order_by="id") == [row for row in ROWS for _ in CSV_MESSAGES]
+
+
+def test_keys_of_kafka_messages(frazil, kafka):
+    topic = kafka.new_topic()
+    kafka.produce(topic, [{"id": 0}], key='{"id": 0}')
+    for id, encode in enumerate(ENCODINGS.values(), 1):
+        for value in ({"id": id}, None):
+            kafka.produce(topic, [value], key=encode(f'{{"id": {id}}}'))
+    statements = kafka.pipeline(topic, format="FORMAT JSON ENVELOPE UPSERT")
+    once(frazil, statements.replace(") WITH (", ") KEY (id) WITH ("))
+    assert frazil.rows("n.t") == [{"id": 0}] and not frazil.exists("n.t_dead_letters")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_statements(frazil, encoding):
+    frazil.write("q.sql", "-- Städte\r\nSELECT 'Köln'\r\n  AS city;\r\n".encode(encoding))
+    assert frazil.run("sql", "-f", "q.sql", "--output", "json").json == {"city": "Köln"}

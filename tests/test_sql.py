@@ -68,7 +68,10 @@ def test_show_create_gives_the_statement_without_secrets(frazil):
 def test_statements_come_from_standard_input_with_any_line_ends(frazil):
     text = "\ufeff" + PIPELINE.replace("\n", "\r\n") + "SHOW SECRETS"
     assert frazil.run("sql", "--output", "csv", input=text).stdout == "name\npw\n"
-    assert "not UTF-8" in frazil.run("sql", input=text.encode("utf-16"), status=2).stderr
+    assert (
+        "not UTF-8"
+        in frazil.run("sql", input=text.encode("cp1252", "ignore") + b"\xe9", status=2).stderr
+    )
 
 
 def test_prompt_goes_on_after_an_error(frazil):

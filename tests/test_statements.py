@@ -199,6 +199,18 @@ def test_the_changes_between_two_snapshots(frazil, deletes):
     assert changes(frazil, second, first)[-1] == (4, "a", "delete")
 
 
+def test_a_later_equality_delete_does_not_reach_into_an_earlier_stretch(frazil):
+    flags = ("--key", "id", "--deletes", "equality", "--maintenance", "off")
+    load_each(frazil, [[{"id": 0, "v": "a"}]], *flags)
+    first = head(frazil)
+    for ids, value in [((1, 2), "b"), ((2, 3), "c")]:
+        load_each(frazil, [[{"id": n, "v": "a"} for n in ids], [{"id": 2, "v": value}]], *flags)
+        frazil.sql("CALL system.rewrite_manifests('n.t')")
+    load_each(frazil, [[{"id": 9, "v": "a"}], [{"id": 1, "v": "z"}]], *flags)
+    expected = [(1, "z"), (2, "c"), (3, "a"), (9, "a")]
+    assert changes(frazil, first) == [(*row, "insert") for row in expected]
+
+
 def test_the_changes_of_another_writer(frazil):
     frazil.java.create("n.t", {"id": "long not null", "v": "string"})
     first = frazil.java.append("n.t", [{"id": n, "v": "a"} for n in (1, 1, 2, 3)])

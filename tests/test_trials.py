@@ -1,7 +1,10 @@
 """What forms need of SQL: destinations, drafts, CHECK, PREVIEW, uploads and the generator."""
 
-from support.server import Server
+from pathlib import Path
+
+from support.server import Server, webhook_sink
 from support.streams import ids, numbered, once
+from support.upkeep import age
 
 FLOW = """
     CREATE DESTINATION d TO ICEBERG (NAMESPACE 'n');
@@ -52,6 +55,44 @@ def test_a_draft_is_never_saved(frazil):
     for query in ("CREATE SECRET x AS 'text'", "ALTER SINK s PAUSE", "CREATE TABLE n.u (id long)"):
         assert server.post("/v1/sql", {"draft": FLOW, "query": query}).status == 400
     assert server.sql("SHOW SOURCES") == server.sql("SHOW TABLES") == []
+
+
+def test_a_secret_that_was_only_tried_garbles_no_later_error(frazil):
+    server = Server(frazil)
+    draft = f"""CREATE SECRET tried AS 'table';
+        CREATE CONNECTION pg TO POSTGRES
+          (HOST '{frazil.dir}', DATABASE 'd', PASSWORD SECRET tried)"""
+    assert server.post("/v1/sql", {"query": "CHECK CONNECTION pg", "draft": draft}).status == 200
+    assert "there is no table" in str(server.sql_error("FROM n.absent"))
+
+
+def test_a_sink_is_replaced_in_one_step_or_not_at_all(frazil):
+    server = Server(frazil)
+    server.sql(f"{webhook_sink()} CREATE ROLE r; ALTER SINK s OWNER TO r; ALTER SINK s PAUSE")
+    new = "CREATE OR REPLACE SINK s FROM s INTO ICEBERG (TABLE 'n.other') WITH "
+    assert "COMMIT INTERVAL" in str(server.sql_error(new + "(COMIT INTERVAL '1s')"))
+    assert "keeps no records" in str(server.sql_error(new + "(WRITE MODE 'truncate_insert')"))
+    shown = "SELECT table_name, owner, status FROM frazil.sinks"
+    assert server.sql(shown) == [("t", "r", "paused")]
+    server.sql(new + "(COMMIT INTERVAL '1s')")
+    assert server.sql(shown) == [("other", "r", "paused")]
+
+
+def test_a_source_that_starts_at_its_end_cannot_replace_rows(frazil):
+    assert "starts at its end in each run" in frazil.sql_error("""
+        CREATE CONNECTION k TO KAFKA (BROKER '127.0.0.1:1');
+        CREATE SOURCE s FROM KAFKA CONNECTION k (TOPIC 't', START AT 'latest') FORMAT JSON;
+        CREATE SINK s FROM s INTO ICEBERG (TABLE 'n.t') WITH (WRITE MODE 'truncate_insert')""")
+
+
+def test_only_the_console_s_unused_uploads_are_cleared_away(frazil):
+    server = Server(frazil)
+    names = ["console-unused.csv", "console-used.csv", "own.csv"]
+    paths = [Path(server.request("PUT", f"/v1/uploads/{n}", b"a\n1").json["path"]) for n in names]
+    server.sql(f"CREATE SOURCE s FROM FILES ('{paths[1]}')")
+    age(paths, days=2)
+    server.request("PUT", "/v1/uploads/next.csv", b"a")
+    assert [path.exists() for path in paths] == [False, True, True]
 
 
 def test_an_upload_appears_only_when_it_is_whole(frazil):

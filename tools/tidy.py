@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-SOURCE = ROOT / "src"
+FOLDERS = [ROOT / "src", ROOT / "tests"]
 ENVIRONMENT = Path(sys.prefix)
 
 # Parsing these for each file would take most of the time, so they are precompiled.
@@ -59,7 +59,7 @@ def read_units(build: Path) -> list[Unit]:
     units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         path = Path(entry["file"]).resolve()
-        if path.is_relative_to(SOURCE):
+        if any(path.is_relative_to(folder) for folder in FOLDERS):
             words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
             flags = [word for word in words if word.startswith(("-D", "-isystem"))]
             units.append(Unit(path, tuple(flags)))
@@ -69,7 +69,7 @@ def read_units(build: Path) -> list[Unit]:
 @functools.cache
 def includes(path: Path) -> list[Path]:
     names = re.findall(r'^\s*#\s*include\s+"(.+?)"', path.read_text(), re.MULTILINE)
-    return [SOURCE / name for name in names if (SOURCE / name).exists()]
+    return [folder / name for name in names for folder in FOLDERS if (folder / name).exists()]
 
 
 def fingerprint(unit: Unit, settings: bytes) -> str:
@@ -92,7 +92,13 @@ def precompile(headers: list[str], flags: list[str], output: Path) -> Path:
 
 
 def passes(unit: Unit, flags: list[str], precompiled: Path) -> bool:
-    compiler = [*flags, *unit.flags, f"-I{SOURCE}", "-include-pch", str(precompiled)]
+    compiler = [
+        *flags,
+        *unit.flags,
+        *(f"-I{folder}" for folder in FOLDERS),
+        "-include-pch",
+        str(precompiled),
+    ]
     done = subprocess.run(
         [ENVIRONMENT / "bin/clang-tidy", "--quiet", unit.path, "--", *compiler],
         stdout=subprocess.PIPE,

@@ -13,6 +13,12 @@ namespace frazil {
 
 inline constexpr int kRecordVersion = 1;
 
+inline bool IsNewerRecord(std::string_view text) {
+  const nlohmann::json record = ParseJson(text).ValueOr(nullptr);
+  return record.contains("version") && record["version"].is_number() &&
+         record["version"] > kRecordVersion;
+}
+
 // `from_json` may throw as nlohmann::json does.
 template <typename Record>
 Result<Record> ParseVersioned(std::string_view text, const auto& from_json) {

@@ -93,6 +93,17 @@ Result<int> IntegerBetween::operator()(std::string_view text) const {
                maximum);
 }
 
+Result<std::vector<std::string>> ParseColumnNames(std::string_view text) {
+  std::vector<std::string> names;
+  for (size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
+    end = std::min(text.find(',', start), text.size());
+    if (names.emplace_back(Trim(text.substr(start, end - start))).empty()) {
+      return Error(ErrorKind::kUsage, "give the names of columns, with commas between them");
+    }
+  }
+  return names;
+}
+
 Status CheckChoice(const std::string& word, const std::vector<std::string>& choices) {
   if (std::ranges::contains(choices, word)) return Status::OK();
   std::string message = Quoted(word) + " is not one of ";

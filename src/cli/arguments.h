@@ -54,6 +54,9 @@ struct IntegerBetween {
   int maximum;
 };
 
+// Another, for "id,region".
+Result<std::vector<std::string>> ParseColumnNames(std::string_view text);
+
 // A usage error unless `word` is one of `choices`.
 Status CheckChoice(const std::string& word, const std::vector<std::string>& choices);
 

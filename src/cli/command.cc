@@ -67,9 +67,9 @@ Status Run(std::vector<std::string> words) {
 }  // namespace
 
 std::span<const Command> Commands() {
-  static const std::vector<Command> commands = {
-      LoadCommand(),     RunCommand(),   ServeCommand(),     SqlCommand(),
-      MaintainCommand(), CheckCommand(), CompletionCommand()};
+  static const std::vector<Command> commands = {LoadCommand(),  RunCommand(),       ServeCommand(),
+                                                SqlCommand(),   MaintainCommand(),  VerifyCommand(),
+                                                CheckCommand(), CompletionCommand()};
   return commands;
 }
 

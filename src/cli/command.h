@@ -57,6 +57,7 @@ Command RunCommand();
 Command ServeCommand();
 Command SqlCommand();
 Command MaintainCommand();
+Command VerifyCommand();
 Command CheckCommand();
 Command CompletionCommand();
 

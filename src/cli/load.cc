@@ -107,17 +107,6 @@ Format FormatNamed(const std::string& name) {
   return name == "avro" ? Format::kAvro : Format::kJson;
 }
 
-Result<std::vector<std::string>> ParseKey(std::string_view text) {
-  std::vector<std::string> names;
-  for (size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
-    end = std::min(text.find(',', start), text.size());
-    if (names.emplace_back(Trim(text.substr(start, end - start))).empty()) {
-      return Error(ErrorKind::kUsage, "give the names of columns, with commas between them");
-    }
-  }
-  return names;
-}
-
 Result<std::optional<UpsertOptions>> ReadUpsertOptions(const Arguments& arguments) {
   if (!arguments.Has("--key") && !arguments.Has("--envelope")) {
     for (const Flag& flag : UpsertFlags().flags) {
@@ -129,7 +118,7 @@ Result<std::optional<UpsertOptions>> ReadUpsertOptions(const Arguments& argument
   UpsertOptions upsert{.takes_changes = arguments.Text("--envelope") == "debezium",
                        .has_soft_deletes = arguments.Has("--soft-deletes"),
                        .version_column = arguments.Text("--version-column")};
-  ARROW_RETURN_NOT_OK(arguments.Read("--key", ParseKey, upsert.key));
+  ARROW_RETURN_NOT_OK(arguments.Read("--key", ParseColumnNames, upsert.key));
   upsert.deletes = arguments.Text("--deletes").transform(DeleteModeNamed);
   return upsert;
 }

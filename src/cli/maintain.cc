@@ -9,10 +9,10 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "catalog/listing.h"
 #include "cli/arguments.h"
 #include "cli/command.h"
 #include "cli/common_flags.h"
+#include "cli/each_table.h"
 #include "cli/watch.h"
 #include "table/maintain/checkup.h"
 
@@ -83,45 +83,17 @@ class Maintenance {
   Maintenance(const Arguments& arguments, Catalog& catalog, int64_t memory_bytes)
       : arguments_(arguments), catalog_(catalog), memory_bytes_(memory_bytes) {}
 
-  // One table's failure does not keep the others from their turn.
   Status VisitAll() const {
-    ARROW_ASSIGN_OR_RAISE(const std::vector<TableName> names, Tables());
-    if (names.size() == 1) return Visit(names[0]);
-    int64_t failures = 0;
-    for (const TableName& name : names) {
-      const Status status = StopOnSignal::has_fired() ? Status::OK() : Visit(name);
-      if (status.ok()) continue;
-      Log(LogLevel::kError, status.message());
-      ++failures;
-    }
-    if (failures == 0) return Status::OK();
-    return Error(ErrorKind::kFatal, "the upkeep of ", FormatCount(failures, "table"), " failed");
+    return ForEachTable(arguments_, catalog_, "the upkeep",
+                        [&](Table table) { return Visit(std::move(table)); });
   }
 
  private:
-  Result<std::vector<TableName>> Tables() const {
-    std::vector<TableName> names;
-    for (const std::string& text : arguments_.operands()) {
-      ARROW_ASSIGN_OR_RAISE(names.emplace_back(), ParseTableName(text));
-    }
-    for (const std::string& text : arguments_.Texts("--namespace")) {
-      ARROW_ASSIGN_OR_RAISE(const TableName inside, ParseTableName(text + ".t"));
-      ARROW_ASSIGN_OR_RAISE(const auto found, TablesBelow(catalog_, inside.namespace_levels));
-      if (found.empty()) {
-        return Error(ErrorKind::kUsage, "namespace ", text, " has no tables. frazil sql ",
-                     "'SHOW TABLES' lists those that there are");
-      }
-      names.append_range(found);
-    }
-    return names;
-  }
-
-  Status Visit(const TableName& name) const {
-    ARROW_ASSIGN_OR_RAISE(std::optional<Table> table, catalog_.Load(name));
-    if (!table) return NoSuchTable(catalog_, name);
+  Status Visit(Table table) const {
+    const TableName name = table.name;
     Workplace place{.catalog = catalog_,
                     .clock = SystemClock(),
-                    .table = *std::move(table),
+                    .table = std::move(table),
                     .branch = arguments_.Text("--branch").value_or("main"),
                     .memory_bytes = memory_bytes_ / 2,
                     .checkpoint = [] {
@@ -142,9 +114,7 @@ class Maintenance {
 };
 
 Status RunMaintain(const Arguments& arguments) {
-  if (arguments.operands().empty() && !arguments.Has("--namespace")) {
-    return Error(ErrorKind::kUsage, "name the tables, or give --namespace");
-  }
+  ARROW_RETURN_NOT_OK(CheckNamesTables(arguments));
   std::optional<Duration> interval;
   ARROW_RETURN_NOT_OK(arguments.Read("--every", ParseDuration, interval));
   ARROW_ASSIGN_OR_RAISE(const CommonOptions common, ApplyCommonFlags(arguments));
@@ -179,7 +149,7 @@ Command MaintainCommand() {
           "this without being asked.",
       .groups = {{"Upkeep",
                   {
-                      {"--namespace", "NAME", "All the tables in it, at any depth.", true},
+                      kNamespaceFlag,
                       {"--every", "DURATION",
                        "Do it again at this interval, such as 1h, until stopped."},
                       {"--branch", "NAME", "The branch to compact. Default: main."},

@@ -9,6 +9,7 @@
 
 #include "base/json.h"
 #include "iceberg/evolution.h"
+#include "iceberg/transform.h"
 
 namespace frazil::iceberg {
 namespace {
@@ -141,6 +142,36 @@ Result<TableMetadata> CheckRequirements(const TableMetadata* base, const TableCh
     }
   }
   return *base;
+}
+
+template <typename Fields>
+Status CheckSources(const Fields& fields, const Schema& schema, std::string_view what) {
+  for (const auto& field : fields) {
+    const TransformKind kind = field.transform.kind;
+    if (kind == TransformKind::kVoid || kind == TransformKind::kUnknown) continue;
+    const auto path = PathTo(schema, field.source);
+    if (!path.empty() && Accepts(field.transform, path.back()->type)) continue;
+    return Error(ErrorKind::kUsage, "the table's ", what, " would be by ",
+                 ToString(field.transform), " of field ", std::to_underlying(field.source),
+                 ", which ", path.empty() ? "it lacks" : "is " + ToString(path.back()->type));
+  }
+  return Status::OK();
+}
+
+// Java cannot load a table that fails this. Two changes that are each right can lead to one.
+Status CheckLayout(const TableMetadata& table) {
+  return CheckSources(table.spec().fields, table.schema(), "partitioning") &
+         CheckSources(table.sort_order().fields, table.schema(), "sort order");
+}
+
+// Nobody could read the steps of a transaction, so time travel must not find them.
+void DropStepsFromLog(const TableChange& change, TableMetadata& table) {
+  for (const Update& update : change.updates) {
+    const auto* added = std::get_if<AddSnapshot>(&update);
+    if (added == nullptr || table.FindSnapshot(added->snapshot.id) == table.Head()) continue;
+    std::erase_if(table.snapshot_log,
+                  [&](const auto& entry) { return entry.snapshot == added->snapshot.id; });
+  }
 }
 
 }  // namespace
@@ -295,9 +326,13 @@ Status Updater::Do(const SetRef& update) {
     return Error(ErrorKind::kConflict, "the table has no snapshot ",
                  std::to_underlying(update.ref.snapshot));
   }
+  if (update.name == kMainBranch && update.ref.is_tag) {
+    return Error(ErrorKind::kUsage, "main is a branch, and cannot be a tag");
+  }
   if (update.name == kMainBranch && snapshot != table_.Head()) {
     // Time travel goes by this log, so a new snapshot must be found at its own time.
-    const Timestamp time = snapshot->id == added_snapshot_ ? snapshot->time : table_.last_updated;
+    Timestamp time = snapshot->id == added_snapshot_ ? snapshot->time : table_.last_updated;
+    if (!table_.snapshot_log.empty()) time = std::max(time, table_.snapshot_log.back().time);
     table_.snapshot_log.push_back({.time = time, .snapshot = snapshot->id});
   }
   table_.refs[update.name] = update.ref;
@@ -357,6 +392,8 @@ Result<TableMetadata> Apply(const TableMetadata* base, const TableChange& change
   for (const Update& update : change.updates) ARROW_RETURN_NOT_OK(updater.Apply(update));
   TableMetadata table = std::move(updater).Finish();
   ARROW_RETURN_NOT_OK(CheckWhole(table));
+  if (base == nullptr || CheckLayout(*base).ok()) ARROW_RETURN_NOT_OK(CheckLayout(table));
+  DropStepsFromLog(change, table);
   return table;
 }
 

@@ -135,7 +135,7 @@ Status MergeFieldsById(std::vector<Field>& fields, std::span<const Field> writte
 }
 
 // A name may lead to one id only, so a new field takes its name from whichever had it before. So
-// does one that comes back.
+// does one that comes back. One that is renamed takes its new name only if that is free.
 void ExtendMapping(nlohmann::json& mapping, std::span<const Field> fields) {
   for (const Field& field : fields) {
     const nlohmann::json id = std::to_underlying(field.id);
@@ -146,7 +146,10 @@ void ExtendMapping(nlohmann::json& mapping, std::span<const Field> fields) {
       entry = mapping.insert(entry,
                              nlohmann::json{{"field-id", id}, {"names", nlohmann::json::array()}});
     }
-    if (entry->at("names").empty()) {
+    const auto has_name = [&](const nlohmann::json& one) {
+      return std::ranges::contains(one.at("names"), nlohmann::json(field.name));
+    };
+    if (entry->at("names").empty() || std::none_of(mapping.begin(), mapping.end(), has_name)) {
       for (nlohmann::json& other : mapping) {
         std::erase(other.at("names").get_ref<nlohmann::json::array_t&>(), field.name);
       }

@@ -375,7 +375,8 @@ void Decode(const Json& json, TableMetadata& table) {
   members.Required("format-version", table.format_version);
   if (table.format_version < 1 || table.format_version > kMaxFormatVersion) {
     throw Malformed(Concat("it has format version ", table.format_version,
-                           ", and this release of Frazil knows 1 to ", kMaxFormatVersion));
+                           ", and this release of Frazil knows 1 to ", kMaxFormatVersion,
+                           ". Use a newer release"));
   }
   members.Optional("table-uuid", table.uuid);
   members.Required("location", table.location);

@@ -208,9 +208,7 @@ void GetDataFile(Reader& in, const Node& type, const Partitioning& partitioning,
 
 ManifestEntry GetEntry(Reader& in, const Node& type, const ManifestFile& manifest,
                        const Partitioning& partitioning) {
-  ManifestEntry entry{.snapshot = manifest.added_by,
-                      .data_sequence = manifest.sequence,
-                      .file_sequence = manifest.sequence};
+  ManifestEntry entry{.snapshot = manifest.added_by, .data_sequence = manifest.sequence};
   GetFields(in, type, [&](int id, const Node& field) {
     // clang-format off
     switch (id) {
@@ -223,6 +221,11 @@ ManifestEntry GetEntry(Reader& in, const Node& type, const ManifestFile& manifes
     }
     // clang-format on
   });
+  // Older writers left it out of existing entries, and then it is not known.
+  if (!entry.file_sequence &&
+      (entry.status == EntryStatus::kAdded || manifest.sequence == SequenceNumber{})) {
+    entry.file_sequence = manifest.sequence;
+  }
   const FileContent content = entry.file.content;
   if (entry.file.path.empty()) in.Fail("an entry has no file");
   if (entry.status < EntryStatus::kExisting || entry.status > EntryStatus::kDeleted) {

@@ -82,16 +82,9 @@ Status InheritProgress(Draft& draft, const std::string& from, const std::string&
 
 Status AlignProgress(Draft& draft, const std::string& branch) {
   const iceberg::TableMetadata& table = draft.metadata();
-  std::set<std::string> sinks(std::from_range, SinksOf(table, branch));
-  const std::string prefix = ProgressSummaryKey("");
-  for (const iceberg::Snapshot* snapshot : table.Ancestry(branch)) {
-    for (const auto& [key, value] : snapshot->summary) {
-      if (key.starts_with(prefix)) sinks.insert(key.substr(prefix.size()));
-    }
-  }
   Properties records;
   std::vector<std::string> forgotten;
-  for (const std::string& sink : sinks) {
+  for (const std::string& sink : SinksInHistoryOf(table, branch)) {
     const std::string key = ProgressPropertyKey(sink, branch);
     const auto found = FindProgress(table, sink, branch);
     // A later property is how a source that cannot replay learns of the rollback.

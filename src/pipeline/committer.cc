@@ -14,6 +14,7 @@
 #include "sources/rewinding.h"
 #include "table/add_data.h"
 #include "table/commit.h"
+#include "table/orphan_fence.h"
 #include "table/removals.h"
 
 namespace frazil {
@@ -121,6 +122,7 @@ class Committer::Impl {
     if (!loaded) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(const std::optional<Progress> stored, Stored(*loaded->metadata));
     NoteNewest(stored);
+    NoteFence(*loaded);
     if (options_.read_only) return Status::OK();
     if (const Status repaired = catalog_.Repair(*loaded); !repaired.ok()) {
       Log(LogLevel::kWarning, repaired.message());
@@ -193,6 +195,7 @@ class Committer::Impl {
     if (!status.ok()) return Fail(status, before, attempts);
 
     if (batch.upserts) upserter_.CleanUp(*table.storage);
+    if (!batch.files.empty() || attempts.deliveries) NoteFence(table);
     if (needs_snapshot) NoteNewest(Stored(*table.metadata).ValueOr(std::nullopt));
     CommitOutcome outcome;
     if (needs_snapshot) outcome.snapshot = attempts.action.snapshot_id();
@@ -227,6 +230,11 @@ class Committer::Impl {
 
   void NoteNewest(const std::optional<Progress>& stored) {
     if (!options_.replace) newest_ = stored.transform([](const auto& one) { return one.stamp; });
+  }
+
+  // The files of all later batches are younger. A damaged fence shows with the next commit.
+  void NoteFence(const Table& table) {
+    past_fence_ = OrphanFenceOf(*table.metadata).ValueOr(past_fence_);
   }
 
   bool HasGoneBack(const std::optional<Progress>& stored) const {
@@ -278,6 +286,7 @@ class Committer::Impl {
                            batch.schema, batch.files);
     data.branch = options_.branch;
     data.replace = options_.replace;
+    data.past_fence = past_fence_;
     if (batch.upserts) upserter_.Attach(*batch.upserts, data);
     if (batch.removals) Attach(batch.removals, options_.index_bytes, data);
     return data;
@@ -293,6 +302,10 @@ class Committer::Impl {
       if (HasGoneBack(stored)) attempts.fenced = kWentBack;
       if (attempts.fenced) return Error(ErrorKind::kConflict, *attempts.fenced);
       ARROW_RETURN_NOT_OK(CheckOtherSinks(draft.metadata(), batch.advances));
+    }
+    if (attempts.deliveries) {
+      const iceberg::DataFile list{.path = *attempts.deliveries};
+      ARROW_RETURN_NOT_OK(CheckPastOrphanFence(draft, {&list, 1}, past_fence_));
     }
     ARROW_RETURN_NOT_OK(Settle(table, stored));
 
@@ -402,6 +415,7 @@ class Committer::Impl {
   Advances waiting_;                    // Of batches that came while there was no table.
   std::optional<CommitStamp> newest_;   // Of the sink's record, when it was last loaded or written.
   std::optional<CommitStamp> settled_;  // The last commit whose files are all in their tables.
+  iceberg::Timestamp past_fence_;
 
   mutable std::mutex table_mutex_;  // Changing `table_` takes both locks, and reading it either.
   std::optional<Table> table_;

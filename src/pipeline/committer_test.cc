@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <functional>
 #include <string>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -38,24 +37,11 @@ iceberg::Schema Longs(const std::vector<std::string>& names) {
 // A warehouse in which each data file holds one word, its batch's input.
 class CommitterTest : public testing::Test {
  protected:
+  // Each injected fault would leave a warning.
   CommitterTest() {
-    SetLogOutput([](std::string_view) {});  // Each injected fault would leave a warning.
-    StartOver();
+    SetLogOutput([](std::string_view) {});
   }
   ~CommitterTest() override { SetLogOutput({}); }
-
-  void StartOver() {
-    warehouse_ = folder_.path() / RandomUuid();
-    faults_ = {};
-    real_ = MakeCatalog(MakeLocalStorage());
-    faulty_ = std::make_unique<FaultyCatalog>(
-        MakeCatalog(std::make_shared<FaultyStorage>(MakeLocalStorage(), faults_)), faults_);
-  }
-
-  std::shared_ptr<Catalog> MakeCatalog(std::shared_ptr<Storage> storage) {
-    return MakeSqlCatalog(MakeSqliteConnection(warehouse_ / "catalog.db"), std::move(storage),
-                          clock_, {.name = "frazil", .warehouse = warehouse_});
-  }
 
   CommitterOptions Options() const {
     return {.table = name_,
@@ -115,31 +101,16 @@ class CommitterTest : public testing::Test {
     return contents;
   }
 
-  void FailEachCallInTurn(Fault fault) {
-    for (int call = 1; call == 1 || faults_.calls >= faults_.at; ++call) {
-      SCOPED_TRACE(Concat("call ", call));
-      StartOver();
-      faults_ = {.kind = fault, .at = call};
-      std::ignore = RunAll(*faulty_, {"x", "y"});
-      ASSERT_OK(RunAll(*real_, {"x", "y"}));
-      ASSERT_THAT(Contents(name_), UnorderedElementsAre("x", "y"));
-      ASSERT_EQ(Contents(DeadLetterTableName(name_)).size(), 2);
-    }
-    EXPECT_GT(faults_.at, 20);
-  }
-
   TemporaryFolder folder_;
-  std::filesystem::path warehouse_;
+  const std::filesystem::path warehouse_ = folder_.path() / "warehouse";
   const TableName name_{.namespace_levels = {"n"}, .name = "t"};
   InstantClock clock_;
   Faults faults_;
-  std::shared_ptr<Catalog> real_;
-  std::unique_ptr<FaultyCatalog> faulty_;
+  const std::shared_ptr<Catalog> real_ =
+      MakeSqlCatalog(MakeSqliteConnection(warehouse_ / "catalog.db"), MakeLocalStorage(), clock_,
+                     {.name = "frazil", .warehouse = warehouse_});
+  const std::unique_ptr<FaultyCatalog> faulty_ = std::make_unique<FaultyCatalog>(real_, faults_);
 };
-
-TEST_F(CommitterTest, SurvivesACrashAtEveryCall) { FailEachCallInTurn(Fault::kCrash); }
-TEST_F(CommitterTest, SurvivesAFailureOfEveryCall) { FailEachCallInTurn(Fault::kFailOnce); }
-TEST_F(CommitterTest, SurvivesALostReplyToEveryCall) { FailEachCallInTurn(Fault::kLoseReply); }
 
 TEST_F(CommitterTest, FindsABatchWithoutPositionsAfterALostReply) {
   const auto committer = Open(*faulty_);

@@ -11,6 +11,7 @@
 #include "pipeline/record_json.h"
 #include "table/add_data.h"
 #include "table/commit.h"
+#include "table/orphan_fence.h"
 
 namespace frazil {
 namespace {
@@ -116,8 +117,10 @@ Result<Table> Courier::Prepare(const Delivery& delivery) const {
   }
   const NewData data =
       DataFor(*table.metadata, *written_for.metadata, delivery.schema, delivery.files);
-  const Status status =
-      Commit(catalog_, clock_, table, [&](Draft& draft) { return PrepareTableFor(data, draft); });
+  ARROW_ASSIGN_OR_RAISE(const iceberg::Timestamp fence, OrphanFenceOf(*written_for.metadata));
+  const Status status = Commit(catalog_, clock_, table, [&](Draft& draft) {
+    return CheckPastOrphanFence(draft, delivery.files, fence) & PrepareTableFor(data, draft);
+  });
   if (status.ok()) return table;
   // Whatever became of the new columns, no row is committed yet.
   if (KindOf(status) != ErrorKind::kCommitUnknown) return status;
@@ -214,6 +217,12 @@ Status Courier::NoteDelivered(Table& companion, const List& list, const Receipt&
     const size_t known = names.size();
     for (const Parcel& parcel : list.parcels) names.insert(ToString(parcel.name));
     ARROW_RETURN_NOT_OK(receipt.AddTo(draft));
+    // No requirement guards a property, and if this came late it would undo a later batch's
+    // receipt.
+    if (const auto ref = draft.metadata().refs.find(list.branch);
+        ref != draft.metadata().refs.end()) {
+      ARROW_RETURN_NOT_OK(draft.Add(iceberg::SetRef{list.branch, ref->second}));
+    }
     if (names.size() == known) return Status::OK();
     const std::string record = DumpJson({{"version", kRecordVersion}, {"tables", names}});
     return draft.Add(iceberg::SetProperties{{{RoutesKey(), record}}});

@@ -18,6 +18,8 @@
 namespace frazil {
 namespace {
 
+constexpr std::string_view kReceiptTopic = "dead-letters";
+
 using iceberg::TypeKind;
 
 constexpr int64_t kBatchBytes = int64_t{1} << 20;
@@ -195,11 +197,28 @@ Result<DeadLetterFiles> DeadLetterWriter::Finish() && {
   return files;
 }
 
+Result<std::vector<std::string>> LostDeadLetters(Catalog& catalog, const TableName& name,
+                                                 const Table& target, std::string_view sink,
+                                                 const Progress& progress) {
+  std::vector<std::string> lost;
+  if (!progress.dead_letters) return lost;
+  ARROW_ASSIGN_OR_RAISE(const std::optional<Table> table, catalog.Load(name));
+  if (!table || table->metadata->uuid != progress.dead_letters->table_uuid) return lost;
+  const Receipt receipt(kReceiptTopic, sink, target, progress);
+  ARROW_ASSIGN_OR_RAISE(const bool is_there, receipt.IsIn(*table->metadata));
+  if (is_there) return lost;
+  for (const iceberg::DataFile& file : progress.dead_letters->files) {
+    ARROW_ASSIGN_OR_RAISE(const auto stored, table->storage->Stat(file.path));
+    if (!stored) lost.push_back(file.path);
+  }
+  return lost;
+}
+
 Status AppendPendingDeadLetters(Catalog& catalog, Clock& clock, const TableName& name,
                                 const Table& target, std::string_view sink,
                                 const Progress& progress) {
   if (!progress.dead_letters || progress.batches.empty()) return Status::OK();
-  const Receipt receipt("dead-letters", sink, target, progress);
+  const Receipt receipt(kReceiptTopic, sink, target, progress);
   return SideTableFailure(AppendPending(catalog, clock, name, receipt, *progress.dead_letters),
                           name);
 }

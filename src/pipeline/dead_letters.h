@@ -63,6 +63,11 @@ class DeadLetterWriter {
   std::unique_ptr<Impl> impl_;
 };
 
+// The files of those that are not in their table yet, and that somebody has deleted.
+Result<std::vector<std::string>> LostDeadLetters(Catalog& catalog, const TableName& name,
+                                                 const Table& target, std::string_view sink,
+                                                 const Progress& progress);
+
 // Appends the dead letters that `progress`, the sink's record in `target`, names, unless some
 // process has done so. Those of a dead-letter table that has been dropped since went with it.
 Status AppendPendingDeadLetters(Catalog& catalog, Clock& clock, const TableName& name,

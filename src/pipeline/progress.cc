@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <set>
 #include <utility>
 
 #include <nlohmann/json.hpp>
@@ -155,6 +156,17 @@ std::vector<std::string> SinksOf(const iceberg::TableMetadata& table, std::strin
     if (key.starts_with(prefix)) sinks.push_back(key.substr(prefix.size()));
   }
   return sinks;
+}
+
+std::vector<std::string> SinksInHistoryOf(const iceberg::TableMetadata& table,
+                                          std::string_view branch) {
+  std::set<std::string> sinks(std::from_range, SinksOf(table, branch));
+  for (const iceberg::Snapshot* snapshot : table.Ancestry(branch)) {
+    for (const auto& [key, value] : snapshot->summary) {
+      if (key.starts_with(kProgressPrefix)) sinks.insert(key.substr(kProgressPrefix.size()));
+    }
+  }
+  return {sinks.begin(), sinks.end()};
 }
 
 std::string SinkPropertyKey(std::string_view topic, std::string_view sink,

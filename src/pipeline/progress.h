@@ -74,6 +74,9 @@ Result<std::optional<Progress>> FindProgress(const iceberg::TableMetadata& table
 
 // The sinks that have a progress property for `branch`.
 std::vector<std::string> SinksOf(const iceberg::TableMetadata& table, std::string_view branch);
+// Those, and the ones that have only a record in one of its snapshots.
+std::vector<std::string> SinksInHistoryOf(const iceberg::TableMetadata& table,
+                                          std::string_view branch);
 
 // What a table that takes files from another's commits keeps for each sink: the last of those
 // commits.

@@ -43,6 +43,8 @@ Status CheckNotRolledBack(const iceberg::TableMetadata& table, std::string_view 
   const std::string key = SinkPropertyKey(topic, sink, iceberg::kMainBranch);
   const std::vector<const iceberg::Snapshot*> ancestry = table.Ancestry(branch);
   if (ancestry.empty() || !table.properties.contains(key)) return Status::OK();
+  ARROW_RETURN_NOT_OK(
+      WithContext(ParseDeliveryMark(table.properties.at(key)).status(), "property ", key));
   const iceberg::Snapshot* last = ancestry.back();
   for (const iceberg::Snapshot& snapshot : table.snapshots) {
     const auto receipt = snapshot.summary.find(kReceiptKey);
@@ -58,6 +60,8 @@ Status CheckNotRolledBack(const iceberg::TableMetadata& table, std::string_view 
 
 Result<bool> AddOnce(Catalog& catalog, Clock& clock, Table& table, NewData data,
                      const Receipt& receipt) {
+  // Another table's commit has named the files, so they cannot be written again.
+  data.past_fence = iceberg::Timestamp::max();
   AddData action(std::move(data));
   ARROW_RETURN_NOT_OK(Commit(catalog, clock, table, [&](Draft& draft) -> Status {
     ARROW_ASSIGN_OR_RAISE(const bool is_there, receipt.IsIn(draft.metadata()));

@@ -36,7 +36,12 @@ Status SyntaxError(const Syntax& reply, std::string_view sql, std::optional<size
   }
   const auto position = ParseInteger(TextOf(reply, "position"));
   if (offset != nullptr && position) *offset = OffsetOfCharacter(sql, *position);
-  return Refuse(Cause::kSyntax, TextOf(reply, "error_message"));
+  const std::string_view message = TextOf(reply, "error_message");
+  if (message.starts_with("Max expression depth")) {
+    return Refuse(Cause::kTooLarge,
+                  "expressions nest at most 1000 deep, and each operator of a chain counts");
+  }
+  return Refuse(Cause::kSyntax, message);
 }
 
 // Spark writes bucket(4, id), and Arroyo bucket(id, 4).

@@ -41,12 +41,18 @@ class Running final : public arrow::RecordBatchReader {
         cancel_(request.cancel),
         limit_(LimitOf(request, session.environment.caller, service.options().query_timeout)) {}
 
+  ~Running() override {
+    for (const auto& secret : session.objects.All<sql::Secret>()) {
+      if (secret->is_draft()) sql::ForgetRevealed(*secret);
+    }
+  }
+
   Status Timed(const std::function<Status()>& work) {
     Clock& clock = session.environment.clock;
     const Duration start = clock.Elapsed();
     const auto watch = service_.watchdog().Watch(session, start + limit_ - used_, *cancel_);
     const CancelScope cancellable(session.is_cancelled);
-    const sql::SecretScope secrets(session.environment.caller);
+    const sql::SecretScope secrets(session.environment.caller, session.objects);
     Status status = session.CheckNotCancelled();
     if (status.ok()) status = work();
     used_ += clock.Elapsed() - start;
@@ -90,9 +96,17 @@ bool ChangesNothing(const sql::Statement& statement) {
 }
 
 Status Suppose(const std::string& draft, sql::Session& session) {
-  ARROW_ASSIGN_OR_RAISE(const auto statements, session.Prepare({{.text = draft}}));
+  ARROW_ASSIGN_OR_RAISE(const auto statements,
+                        session.Prepare({{.text = draft, .is_draft = true}}));
   sql::Objects objects = session.objects;
   for (const sql::Statement& statement : statements) {
+    constexpr std::array kTags = {"CREATE SECRET", "CREATE CONNECTION", "CREATE DESTINATION",
+                                  "CREATE SOURCE", "CREATE SINK"};
+    if (!std::ranges::contains(kTags, statement.tag)) {
+      return sql::ErrorAt(
+          statement.place,
+          "a draft can only create secrets, connections, destinations, sources and sinks");
+    }
     if (statement.define) statement.define(objects);
   }
   ARROW_RETURN_NOT_OK(sql::CheckMayDefine(session, objects));
@@ -105,6 +119,7 @@ Status Execute(Service& service, const Request& request, Running& running, Outco
   if (!definitions->registry.roles.contains(request.role)) {
     return Refuse(Cause::kLogin, "the role ", request.role, " has been dropped");
   }
+  ARROW_RETURN_NOT_OK(sql::CheckStatementSizes({.text = request.text}));
   const std::string text = InDuckTerms(request.text, request.role);
   session.objects = definitions->objects;
   session.came_with_token = request.came_with_token;
@@ -138,7 +153,8 @@ Result<Outcome> Run(Service& service, const Request& request) {
 std::vector<std::string> SplitStatements(std::string_view text) {
   std::vector<std::string> statements;
   std::optional<size_t> begin;
-  for (const Token& token : sql::Tokenize(text)) {
+  for (Token token{.kind = TokenKind::kSign}; token.kind != TokenKind::kEnd;) {
+    token = sql::FirstToken(text, token.end);
     if (token.kind != TokenKind::kEnd && !token.Is(";")) {
       begin = begin.value_or(token.begin);
     } else if (begin) {

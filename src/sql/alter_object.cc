@@ -77,9 +77,9 @@ Result<std::string> WithOptions(const Object& object, Specs specs, const std::ve
                 object.text.substr(parser.Since(start).end));
 }
 
-Result<Statement> Redefinition(const Parser& parser, const Object& old, std::string text) {
+Result<Statement> Redefinition(const Parser& parser, const ObjectKey& key, std::string text) {
   Objects others = parser.objects();
-  others.Drop(old);
+  if (const ObjectPtr old = others.Find(key.kind, key.name)) others.Drop(*old);
   ARROW_ASSIGN_OR_RAISE(const ObjectPtr made,
                         DefineLike(parser.statement(), std::move(text), others));
   Objects next = parser.objects();
@@ -99,14 +99,14 @@ Result<Statement> ParseSetOptions(Parser& parser, const Object& object) {
                    "table's declaration. Drop it, and write a CREATE SINK of the same name");
   }
   ARROW_ASSIGN_OR_RAISE(std::string text, WithOptions(object, specs, changes, resets));
-  return Redefinition(parser, object, std::move(text));
+  return Redefinition(parser, object.key(), std::move(text));
 }
 
 Result<Statement> ParseNewSecret(Parser& parser, const Object& secret) {
   if (!parser.Sees("AS") && !parser.Sees("FROM")) return parser.Unexpected();
   ARROW_ASSIGN_OR_RAISE(const Place rest, parser.Rest());
   ARROW_ASSIGN_OR_RAISE(Statement statement,
-                        Redefinition(parser, secret,
+                        Redefinition(parser, secret.key(),
                                      Concat("CREATE SECRET ", NameInSql(SplitAtDots(secret.name)),
                                             " ", rest.text())));
   // Or its success would tell that the secret has this very text.
@@ -162,7 +162,8 @@ Result<Rows> Replay(const std::shared_ptr<const SinkDefinition>& sink, Session& 
   const auto registry = own.caller.registry();
   Environment& owner =
       registry ? own.host->EnvironmentOf(registry->StandingOf(sink->key()).owner) : own;
-  ARROW_RETURN_NOT_OK(WithoutSecretsOf(owner.caller, ReplayAs(owner, sink, session)));
+  ARROW_RETURN_NOT_OK(
+      WithoutSecretsOf(owner.caller, session.objects, ReplayAs(owner, sink, session)));
   return Rows();
 }
 
@@ -178,6 +179,14 @@ Result<Statement> ParseOwner(Parser& parser, ObjectKey key) {
 }
 
 }  // namespace
+
+Result<Statement> ParseReplaceSink(Parser& parser) {
+  const Place start = parser.Here();
+  ARROW_ASSIGN_OR_RAISE(const std::string name, parser.Name());
+  ARROW_RETURN_NOT_OK(parser.Rest());
+  return Redefinition(parser, {ObjectKind::kSink, name},
+                      Concat("CREATE SINK ", parser.Since(start).text()));
+}
 
 Result<Statement> ParseAlterObject(Parser& parser, ObjectKind kind) {
   ARROW_ASSIGN_OR_RAISE(const ObjectPtr found, ParseNamed(parser, kind));

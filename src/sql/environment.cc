@@ -28,7 +28,7 @@ Result<std::shared_ptr<Catalog>> Environment::OpenCatalog(const CatalogOptions& 
                                                           const Connection* connection) {
   if (connection != nullptr) ARROW_RETURN_NOT_OK(RequireUsage(caller, *connection));
   ARROW_ASSIGN_OR_RAISE(const auto real,
-                        Share(options, "", [&] { return frazil::OpenCatalog(options, clock); }));
+                        Share(options, "", [&] { return open_catalog(options, clock); }));
   if (caller.is_administrator()) return real;
   const std::string name = connection == nullptr ? "" : connection->name;
   return Share(options, caller.role() + '\n' + name, [&] { return Guard(real, caller, name); });

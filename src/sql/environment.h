@@ -54,7 +54,9 @@ class Environment {
   const int64_t memory_bytes;
   Clock& clock;
   const Caller caller;
-  Host* const host = nullptr;            // Null outside a server.
+  Host* const host = nullptr;  // Null outside a server.
+  std::function<Result<std::shared_ptr<Catalog>>(const CatalogOptions&, Clock&)> open_catalog =
+      frazil::OpenCatalog;
   bool lets_queries_read_files = false;  // With read_csv() and its like.
   std::optional<kinesis::Share> shards;  // In place of the SHARDS of each source.
   bool runs_sinks = false;               // And views, once the statements have been executed.

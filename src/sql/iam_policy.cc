@@ -18,10 +18,7 @@ std::string RoleOf(std::string_view service, const Properties& properties) {
 
 std::string ArnStart(std::string_view service, const Properties& properties) {
   const std::string region = FindAwsRegion(properties, service).value_or("");
-  const std::string_view partition = region.starts_with("cn-")       ? "aws-cn"
-                                     : region.starts_with("us-gov-") ? "aws-us-gov"
-                                                                     : "aws";
-  return Concat("arn:", partition, ':', service, ':');
+  return Concat("arn:", AwsPartitionOf(region).name, ':', service, ':');
 }
 
 // A resource that is named without an account is in that of the caller.

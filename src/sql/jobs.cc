@@ -76,7 +76,7 @@ Reading ReadingOf(const SinkDefinition& sink, const SourceDefinition& source,
                     (sink.sources.size() > 1 ? "-" + source.name : ""),
           .is_reader_chosen = is_chosen,
           .upserts = sink.options.upsert && sink.query.empty(),
-          .routes = ToString(sink.options.table).contains("{table}") || !sink.options.upsert};
+          .upserted_table = sink.options.upsert ? ToString(sink.options.table) : ""};
 }
 
 // It is given the query's name for the source, if there is a query.
@@ -215,9 +215,9 @@ SinkJob UncheckedJobOf(std::shared_ptr<const SinkDefinition> sink, Environment& 
           return source.connector->Open(reading);
         });
   };
-  job.reword = [&environment,
+  job.reword = [&environment, objects,
                 reword = sink->catalog ? InConnectionTerms : InSqlTerms](std::string message) {
-    const SecretScope scope(environment.caller);
+    const SecretScope scope(environment.caller, objects);
     return reword(std::move(message));
   };
   return job;

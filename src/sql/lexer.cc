@@ -23,7 +23,7 @@ char Unescaped(char c) {
 
 class Lexer {
  public:
-  explicit Lexer(std::string_view text) : text_(text) {}
+  explicit Lexer(std::string_view text, size_t from = 0) : text_(text), at_(from) {}
 
   Token Next() {
     const bool are_comments_closed = SkipBlanks();
@@ -135,7 +135,7 @@ bool Token::Is(std::string_view word_or_sign) const {
          EqualsIgnoringCase(value, word_or_sign);
 }
 
-Token FirstToken(std::string_view text) { return Lexer(text).Next(); }
+Token FirstToken(std::string_view text, size_t from) { return Lexer(text, from).Next(); }
 
 std::vector<Token> Tokenize(std::string_view text) {
   Lexer lexer(text);

@@ -31,6 +31,6 @@ struct Token {
 
 // Leaves out white space and comments. The last token is kEnd.
 std::vector<Token> Tokenize(std::string_view text);
-Token FirstToken(std::string_view text);
+Token FirstToken(std::string_view text, size_t from = 0);
 
 }  // namespace frazil::sql

@@ -40,6 +40,7 @@ struct Object {
   virtual ~Object() = default;
 
   ObjectKey key() const { return {kind, name}; }
+  bool is_draft() const { return place.script && place.script->is_draft; }
 
   ObjectKind kind;
   std::string name;

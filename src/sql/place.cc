@@ -101,7 +101,9 @@ struct Excerpt {
 
 // The line is made of tokens alone, since a comment may hold an old password.
 Excerpt Censored(const Place& place, size_t line_begin, size_t line_end) {
-  const std::string_view text = place.script->text;
+  // Far enough for any line that is shown. A quote that is cut off here is hidden.
+  constexpr size_t kLookedAhead = 64 << 10;
+  const auto text = std::string_view(place.script->text).substr(0, place.begin + kLookedAhead);
   Excerpt excerpt;
   Censor censor;
   size_t at = line_begin;

@@ -16,6 +16,7 @@ struct Script {
   std::string text;
   bool is_confined = false;   // Its author is no administrator, and may not reach the machine.
   bool was_accepted = false;  // It is read again, so a name that looks misspelt is not.
+  bool is_draft = false;      // Its objects are its author's, and last for one request.
 };
 
 struct Place {

@@ -146,8 +146,9 @@ Result<Statement> ParseRefresh(Parser& parser) {
   return Statement{.execute = [named](Session& session) -> Result<Rows> {
     ARROW_ASSIGN_OR_RAISE(const SinkDefinition view, FindRefresh(session, named.first));
     ARROW_ASSIGN_OR_RAISE(Environment* const owner, EnvironmentOfOwner(session, named.first));
-    ARROW_RETURN_NOT_OK(WithoutSecretsOf(
-        owner->caller, Cascade(session, *owner).Refresh(view, named.second, false)));
+    ARROW_RETURN_NOT_OK(
+        WithoutSecretsOf(owner->caller, session.objects,
+                         Cascade(session, *owner).Refresh(view, named.second, false)));
     return Rows();
   }};
 }

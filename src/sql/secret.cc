@@ -22,13 +22,14 @@ constexpr size_t kMinHiddenBytes = 4;
 struct Revealed {
   std::string name;
   std::string value;
+  const Secret* origin = nullptr;  // Only to compare.
 
   bool operator==(const Revealed&) const = default;
 };
 
 std::mutex revealed_mutex;
 std::vector<Revealed> revealed;  // Longest first, since one may hold another.
-thread_local const Caller* scope = nullptr;
+thread_local const SecretScope* scope = nullptr;
 
 void NoteRevealed(Revealed secret) {
   const std::scoped_lock lock(revealed_mutex);
@@ -105,7 +106,7 @@ std::string Secret::Value() const {
 
 std::string Secret::Reveal() const {
   std::string value = Value();
-  NoteRevealed({name, value});
+  NoteRevealed({name, value, this});
   return value;
 }
 
@@ -121,11 +122,8 @@ Result<Statement> ParseCreateSecret(Parser& parser) {
 
 std::string WithoutSecrets(std::string message) {
   const std::scoped_lock lock(revealed_mutex);
-  for (const auto& [name, secret] : revealed) {
-    const ObjectKey key{ObjectKind::kSecret, name};
-    if (!message.contains(secret) ||
-        (scope != nullptr && !scope->Require(Privilege::kUsage, key).ok()))
-      continue;
+  for (const auto& [name, secret, origin] : revealed) {
+    if (!message.contains(secret) || (scope != nullptr && !scope->Hides(name))) continue;
     for (size_t at = message.find(secret); at != std::string::npos;
          at = message.find(secret, at + 1)) {
       if (IsInsideWord(message, at) || IsInsideWord(message, at + secret.size())) continue;
@@ -135,12 +133,29 @@ std::string WithoutSecrets(std::string message) {
   return message;
 }
 
-SecretScope::SecretScope(const Caller& caller) : outer_(std::exchange(scope, &caller)) {}
+void ForgetRevealed(const Secret& secret) {
+  const std::scoped_lock lock(revealed_mutex);
+  std::erase_if(revealed, [&](const Revealed& each) { return each.origin == &secret; });
+}
+
+SecretScope::SecretScope(const Caller& caller, const Objects& objects)
+    : caller_(caller), objects_(objects), outer_(std::exchange(scope, this)) {}
 
 SecretScope::~SecretScope() { scope = outer_; }
 
-Status WithoutSecretsOf(const Caller& caller, const Status& status) {
-  const SecretScope own(caller);
+bool SecretScope::Hides(const std::string& name) const {
+  if (caller_.Require(Privilege::kUsage, ObjectKey{ObjectKind::kSecret, name}).ok()) return true;
+  const auto secret = objects_.Find(ObjectKind::kSecret, name);
+  const auto lends_it = [&](const auto& user) {
+    return user->kind == ObjectKind::kSource &&
+           caller_.Require(Privilege::kSelect, user->key()).ok();
+  };
+  return secret &&
+         (secret->is_draft() || std::ranges::any_of(objects_.DependentsOf(*secret), lends_it));
+}
+
+Status WithoutSecretsOf(const Caller& caller, const Objects& objects, const Status& status) {
+  const SecretScope own(caller, objects);
   return status.ok() ? status : status.WithMessage(WithoutSecrets(status.message()));
 }
 

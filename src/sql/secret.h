@@ -28,20 +28,28 @@ std::string WithoutSecrets(std::string message);
 
 class Caller;
 
-// While it lives, this thread hides only the secrets that `caller` may use. No other can get into
-// that role's messages, unless it has guessed one; and to hide that would confirm the guess.
+// For one that was only tried, and would garble other messages for good.
+void ForgetRevealed(const Secret& secret);
+
+// While it lives, this thread hides only the secrets that `caller` may use, also by way of a source
+// among `objects`. No other can get into that role's messages, unless it has guessed one; and to
+// hide that would confirm the guess.
 class SecretScope {
  public:
-  explicit SecretScope(const Caller& caller);
+  SecretScope(const Caller& caller, const Objects& objects);
   SecretScope(const SecretScope&) = delete;
   SecretScope& operator=(const SecretScope&) = delete;
   ~SecretScope();
 
+  bool Hides(const std::string& name) const;
+
  private:
-  const Caller* const outer_;
+  const Caller& caller_;
+  const Objects& objects_;
+  const SecretScope* const outer_;
 };
 
 // For the failure of what was done with the rights of `caller`, before another role sees it.
-Status WithoutSecretsOf(const Caller& caller, const Status& status);
+Status WithoutSecretsOf(const Caller& caller, const Objects& objects, const Status& status);
 
 }  // namespace frazil::sql

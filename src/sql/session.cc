@@ -55,6 +55,7 @@ std::vector<Syntax> AllStatements() {
     all.push_back({"SHOW CREATE " + kind, ParseShowCreateView});
   }
   all.insert(all.end(), {{"WITH", ParseWith},
+                         {"CREATE OR REPLACE SINK", ParseReplaceSink},
                          {"CREATE DESTINATION", ParseCreateDestination},
                          {"CHECK", ParseCheck},
                          {"PREVIEW SINK", ParsePreview},
@@ -126,10 +127,13 @@ Status CheckText(Script& script) {
     return Error(ErrorKind::kUsage, name, " is longer than the limit of ", kMaxScriptBytes >> 20,
                  " MiB for statements");
   }
+  // Only a mark is sure enough for statements. Windows PowerShell saves UTF-16 with one.
+  if (DetectEncoding(script.text, /*is_whole=*/true, std::nullopt)->mark_bytes > 0) {
+    script.text = RecodeAsUtf8(script.text).value_or(script.text);
+  }
   if (script.text.contains('\0') || !IsUtf8(script.text)) {
     return Error(ErrorKind::kUsage, name, " is not UTF-8 text. Save it in that encoding");
   }
-  if (script.text.starts_with("\xef\xbb\xbf")) script.text.erase(0, 3);
   return Status::OK();
 }
 
@@ -145,12 +149,34 @@ Status ParseScript(Script script, Objects& foreseen, std::vector<Statement>& sta
 
 }  // namespace
 
+Status CheckStatementSizes(const Script& script) {
+  constexpr int kMaxTokens = 1'000'000;
+  constexpr int kMaxDepth = 1000;
+  int tokens = 0;
+  int depth = 0;
+  for (Token token = FirstToken(script.text); token.kind != TokenKind::kEnd;
+       token = FirstToken(script.text, token.end)) {
+    const char sign = token.kind == TokenKind::kSign ? token.value[0] : ' ';
+    tokens = sign == ';' ? 0 : tokens + 1;
+    if (std::string_view("([{").contains(sign)) ++depth;
+    if (std::string_view(")]}").contains(sign) && depth > 0) --depth;
+    if (tokens <= kMaxTokens && depth <= kMaxDepth) continue;
+    const Place place{std::make_shared<Script>(script), token.begin, token.end};
+    if (depth > kMaxDepth) return ErrorAt(place, "brackets nest at most ", kMaxDepth, " deep");
+    return ErrorAt(place,
+                   "a statement has at most a million words and signs. Split it, or load its "
+                   "values from a file");
+  }
+  return Status::OK();
+}
+
 Result<std::vector<Statement>> Session::Prepare(std::vector<Script> scripts) const {
   Objects foreseen = objects;
   std::vector<Statement> statements;
   for (Script& script : scripts) {
     script.is_confined = !environment.caller.is_administrator();
     ARROW_RETURN_NOT_OK(CheckText(script));
+    ARROW_RETURN_NOT_OK(CheckStatementSizes(script));
     ARROW_RETURN_NOT_OK(ParseScript(std::move(script), foreseen, statements));
   }
   return statements;

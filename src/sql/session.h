@@ -71,4 +71,7 @@ Result<Objects> Relinked(const Objects& objects);
 // Reads a file of statements. "-" is standard input.
 Result<Script> ReadScript(const std::string& path);
 
+// Prepare() does this before it holds any tokens, which take many times the memory of their text.
+Status CheckStatementSizes(const Script& script);
+
 }  // namespace frazil::sql

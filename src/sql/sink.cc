@@ -170,6 +170,12 @@ Status ReadSinkOptions(const Options& with, SinkDefinition& sink) {
   if (with.Text("ON BAD RECORD") == "fail") options.on_bad_record = BadRecordPolicy::kFail;
   const std::string mode = with.TextOr("WRITE MODE");
   options.replace = mode == "truncate_insert" || mode == "replace";
+  for (const auto& [name, source] : sink.sources) {
+    const std::string_view why = source->connector->why_not_whole();
+    if (!options.replace || why.empty()) continue;
+    return with.Fail("WRITE MODE", "the source ", name, " ", why,
+                     ", so it cannot replace a table's rows. Leave WRITE MODE out");
+  }
   sink.group_id = with.TextOr("GROUP ID");
   if (with.Boolean("SNAPSHOT") != false) return Status::OK();
   return with.Fail("SNAPSHOT", "a sink begins where its source does. To leave out a topic's old ",

@@ -38,7 +38,7 @@ struct Reading {
   std::string reader;
   bool is_reader_chosen = false;  // By the user, so use it as it is.
   bool upserts = false;           // The sink applies the source's changes, and does not log them.
-  bool routes = true;             // The sink has a table for each of the source's.
+  std::string upserted_table;     // The sink's pattern, if a later row can replace an earlier one.
   std::string use;                // As UseOf() gives it.
 };
 
@@ -52,6 +52,8 @@ class Connector {
   virtual bool has_deletes() const { return false; }
   // Whether each run gives all its rows again.
   virtual bool is_snapshot() const { return false; }
+  // Why its records cannot replace a table's rows. Empty if they can.
+  virtual std::string_view why_not_whole() const { return ""; }
   // Whether its first records can be read with no trace left at its server.
   virtual bool can_be_sampled() const { return true; }
   // How to decode its dead letters.

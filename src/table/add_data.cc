@@ -9,6 +9,7 @@
 #include "iceberg/manifest.h"
 #include "iceberg/summary.h"
 #include "table/carry_over.h"
+#include "table/orphan_fence.h"
 #include "table/snapshot_files.h"
 #include "table/snapshot_writer.h"
 
@@ -143,7 +144,8 @@ struct AddData::State {
 
   NewData data;
   SnapshotWriter writer;
-  int format_version = 0;  // Of the manifests written so far.
+  // The format version and the orphan fence under which the manifests so far were written.
+  std::pair<int, iceberg::Timestamp> written_for;
   std::optional<std::vector<ManifestFile>> new_manifests;
 };
 
@@ -155,10 +157,15 @@ Status AddData::Plan(Draft& draft, const Properties& summary) {
   State& state = *state_;
   ARROW_RETURN_NOT_OK(PrepareTableFor(state.data, draft));
   FileChanges changes{.added = state.data.files, .removes_all = state.data.replace};
-  if (state.data.resolve) ARROW_RETURN_NOT_OK(state.data.resolve(draft, changes));
+  ARROW_RETURN_NOT_OK(CheckPastOrphanFence(draft, changes.added, state.data.past_fence));
+  if (state.data.resolve) {
+    ARROW_RETURN_NOT_OK(state.data.resolve(draft, changes));
+    ARROW_RETURN_NOT_OK(CheckPastOrphanFence(draft, changes.added, state.data.past_fence));
+  }
   const iceberg::TableMetadata& table = draft.metadata();
-  if (std::exchange(state.format_version, table.format_version) != table.format_version ||
-      state.data.resolve) {
+  ARROW_ASSIGN_OR_RAISE(const iceberg::Timestamp fence, OrphanFenceOf(table));
+  const std::pair written_for(table.format_version, fence);
+  if (std::exchange(state.written_for, written_for) != written_for || state.data.resolve) {
     state.new_manifests.reset();
   }
 
@@ -177,7 +184,7 @@ iceberg::SnapshotId AddData::snapshot_id() const { return state_->writer.snapsho
 
 void AddData::Discard(Storage& storage) {
   state_->writer.Discard(storage);
-  state_->format_version = 0;
+  state_->written_for = {};
 }
 
 }  // namespace frazil

@@ -41,6 +41,8 @@ struct NewData {
   // A branch that does not exist starts from the head of main.
   std::string branch{iceberg::kMainBranch};
   bool replace = false;  // Drop all the data and delete files that the branch has.
+  // An orphan fence that the files are known to be past, which saves asking the store.
+  iceberg::Timestamp past_fence{};
 
   // For changes that depend on the rows that are there. In each attempt it turns the above into
   // what is committed.
@@ -66,7 +68,7 @@ class AddData {
   ~AddData();
 
   // Adds one snapshot, with `summary` among its summary's entries. A kConflict if the table has
-  // changed so that the files would be misread.
+  // changed so that the files would be misread, or if they may have been deleted as orphans.
   Status Plan(Draft& draft, const Properties& summary = {});
 
   // The same in every attempt. Once the table has this snapshot, it has the files.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/random.h"
 #include "iceberg/alteration.h"
 #include "table/maintain/policy.h"
 #include "table/scan/projection.h"
@@ -17,6 +18,9 @@ Status Upgrade(Draft& draft, const std::string& text) {
     return Error(ErrorKind::kUsage, "format-version is 1, 2 or 3, and not ", Quoted(text));
   }
   if (version == draft.metadata().format_version) return Status::OK();
+  // Only version 1 may lack it.
+  if (draft.metadata().uuid.empty())
+    ARROW_RETURN_NOT_OK(draft.Add(iceberg::AssignUuid{RandomUuid()}));
   return draft.Add(iceberg::UpgradeFormatVersion{static_cast<int>(version)});
 }
 

@@ -25,6 +25,17 @@ iceberg::TableChange ChangeOf(const Table& base, const Draft& draft) {
   return change;
 }
 
+// The catalog numbers a new spec, and no requirement guards that. So it has to be in the table
+// before a manifest names it.
+const iceberg::Update* SpecThatFilesName(const Table& base, const Draft& draft) {
+  const iceberg::Update* spec = nullptr;
+  for (const iceberg::Update& update : draft.updates()) {
+    if (std::holds_alternative<iceberg::AddSpec>(update) && !base.is_staged()) spec = &update;
+    if (std::holds_alternative<iceberg::AddSnapshot>(update)) return spec;
+  }
+  return nullptr;
+}
+
 Result<RetryPolicy> RetriesOf(const Properties& properties) {
   return RetryPolicyFrom(properties, "commit.retry.", kCommitRetries);
 }
@@ -95,6 +106,11 @@ class CommitLoop {
       return Failed(std::move(planned));
     }
     if (draft.updates().empty() && !base.is_staged()) return {};
+    if (const iceberg::Update* spec = SpecThatFilesName(base, draft); spec && !has_added_spec_) {
+      DeleteUnused(*base.storage, draft.attempt_files());
+      const Step added = AddSpecAlone(*spec);
+      return added.status.ok() ? Attempt() : added;
+    }
 
     auto committed = catalog_.Commit(base, ChangeOf(base, draft));
     if (committed.ok()) {
@@ -109,6 +125,15 @@ class CommitLoop {
       return Failed(committed.status());
     }
     return {committed.status(), true};
+  }
+
+  Step AddSpecAlone(const iceberg::Update& spec) {
+    const Status status =
+        catalog_.Commit(table_, iceberg::ChangeTo(*table_.metadata, {spec})).Value(&table_);
+    has_added_spec_ = status.ok();
+    const ErrorKind kind = KindOf(status);
+    if (kind == ErrorKind::kConflict || kind == ErrorKind::kCommitUnknown) return {status, true};
+    return status.ok() ? Step{} : Failed(status);
   }
 
   // The table in hand may be so old that its files are gone: expired, or purged with the table.
@@ -178,6 +203,7 @@ class CommitLoop {
   Table& table_;
   const Planner& plan_;
   std::vector<Unconfirmed> unconfirmed_;
+  bool has_added_spec_ = false;
   bool is_in_doubt_ = false;  // Some attempt's outcome was unknown.
   // The table has not been loaded since the last conflict, so the rival may be that very attempt.
   bool is_conflict_unseen_ = false;

@@ -8,6 +8,7 @@
 #include <arrow/array/data.h>
 #include <arrow/record_batch.h>
 
+#include "base/parallel.h"
 #include "iceberg/reserved_fields.h"
 #include "table/retyped.h"
 #include "table/scan/reader.h"
@@ -41,7 +42,7 @@ class ReadAhead {
       Open& first = open_.front();
       ARROW_ASSIGN_OR_RAISE(BatchPtr batch, first.next.get());
       if (!batch) continue;
-      first.next = std::async(std::launch::async, [&first] { return first.rows->Next(); });
+      first.next = std::async(SideBySide(), [&first] { return first.rows->Next(); });
       return batch;
     }
     return nullptr;
@@ -65,7 +66,7 @@ class ReadAhead {
       held += bytes;
       if (!open_.empty() && held > memory_bytes_) return;
       Open& open = open_.emplace_back(bytes);
-      open.next = std::async(std::launch::async, [this, &task, &open]() -> Result<BatchPtr> {
+      open.next = std::async(SideBySide(), [this, &task, &open]() -> Result<BatchPtr> {
         ARROW_ASSIGN_OR_RAISE(open.rows, reader_.Open(task));
         return open.rows->Next();
       });

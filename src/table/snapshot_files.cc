@@ -28,6 +28,13 @@ class Remembered {
     return Insert(location, std::make_shared<const std::string>(std::move(bytes)));
   }
 
+  void Clear() {
+    const std::scoped_lock lock(mutex_);
+    newer_.clear();
+    older_.clear();
+    newer_bytes_ = 0;
+  }
+
  private:
   Bytes Insert(const std::string& location, Bytes bytes) {
     constexpr size_t kBytesOfAGeneration = size_t{8} << 20;
@@ -90,6 +97,8 @@ Result<std::vector<ManifestFile>> AllManifests(Storage& storage,
 void RememberManifest(const std::string& location, std::string bytes) {
   Manifests().Add(location, std::move(bytes));
 }
+
+void ForgetManifests() { Manifests().Clear(); }
 
 Result<std::vector<ManifestFile>> LiveManifests(Storage& storage,
                                                 const iceberg::TableMetadata& metadata,

@@ -15,6 +15,8 @@ namespace frazil {
 // Manifests and their lists never change, and each commit reads much the same ones. So the process
 // keeps the last few that it has read, or been told of here.
 void RememberManifest(const std::string& location, std::string bytes);
+// As a restart would.
+void ForgetManifests();
 
 // Also those that list no live file. In version 1 they may lack their counts.
 Result<std::vector<iceberg::ManifestFile>> AllManifests(Storage& storage,

@@ -2,6 +2,7 @@
 namespaces."""
 
 import contextlib
+import functools
 import json
 import os
 import socket
@@ -26,18 +27,19 @@ def set_flags(properties: Mapping[str, str]) -> list[str]:
     return [word for key, value in properties.items() for word in ("--set", f"{key}={value}")]
 
 
+def launch_java_rest(minio: Minio | None, port: int, folder: Path) -> list[object]:
+    class_path = java_class_path(ROOT / "tests/java/rest_server/RestServer.java")
+    java = [tool("java"), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", class_path]
+    warehouse = [f"file://{folder}/warehouse"]
+    if minio:
+        settings = [f"{key}={value}" for key, value in minio.properties.items()]
+        warehouse = [f"s3://{minio.new_bucket()}/warehouse", *settings]
+    return [*java, "RestServer", port, folder / "rest.db", *warehouse]
+
+
 def java_rest_server(minio: Minio | None = None) -> str:
     """The URL of Iceberg's reference server. Its tables lie on local disk, or else in `minio`."""
-
-    def launch(port: int, folder: Path) -> list[object]:
-        class_path = java_class_path(ROOT / "tests/java/rest_server/RestServer.java")
-        java = [tool("java"), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", class_path]
-        warehouse = [f"file://{folder}/warehouse"]
-        if minio:
-            settings = [f"{key}={value}" for key, value in minio.properties.items()]
-            warehouse = [f"s3://{minio.new_bucket()}/warehouse", *settings]
-        return [*java, "RestServer", port, folder / "rest.db", *warehouse]
-
+    launch = functools.partial(launch_java_rest, minio)
     return shared_server("rest-s3" if minio else "rest", launch, "/v1/config")
 
 

@@ -118,16 +118,24 @@ class Frazil:
         """Audits each table named by `--table`, and all in any `catalog.db` under the folder."""
         for path in self.dir.rglob("catalog.db"):
             with contextlib.closing(Lake.embedded(path.parent)) as lake:
-                self._audit(lake, lake.embedded_tables())
+                for name in self._audit(lake, lake.embedded_tables()):
+                    self._verify(lake, name)
         for lake, names in self._touched.items():
             path = lake.sqlite
             if not (path and path.name == "catalog.db" and path.is_relative_to(self.dir)):
                 self._audit(lake, [tuple(name.split(".")) for name in names if lake.exists(name)])
 
-    def _audit(self, lake: Lake, tables: Iterable[tuple[str, ...]]) -> None:
-        for name in tables:
-            if ".".join(name) not in self._not_audited:
-                audit_table(lake.table(name))
+    def _audit(self, lake: Lake, tables: Iterable[tuple[str, ...]]) -> list[str]:
+        audited = [name for name in tables if ".".join(name) not in self._not_audited]
+        for name in audited:
+            audit_table(lake.table(name))
+        return [".".join(name) for name in audited]
+
+    def _verify(self, lake: Lake, table: str) -> None:
+        """`frazil verify` has to agree with the audit."""
+        command = [str(BINARY), "verify", *lake.flags, "--", table]
+        with contextlib.closing(Process(command, env=self.env)) as process:
+            process.wait()
 
     def close(self) -> None:
         for process in self._processes:

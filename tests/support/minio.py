@@ -1,5 +1,6 @@
 """MinIO, as S3 and as STS."""
 
+import functools
 import json
 import uuid
 from pathlib import Path
@@ -15,36 +16,39 @@ SECRET_KEY = "frazil-secret"
 REGION = "us-east-1"
 KMS_KEY = "frazil-key"
 ROLE = "arn:aws:iam::123456789012:role/frazil"  # MinIO lets any role be assumed.
+ENV = {
+    "MINIO_ROOT_USER": ACCESS_KEY,
+    "MINIO_ROOT_PASSWORD": SECRET_KEY,
+    "MINIO_SITE_REGION": REGION,
+    "MINIO_KMS_SECRET_KEY": f"{KMS_KEY}:{'A' * 43}=",
+    "MINIO_UPDATE": "off",
+    "MINIO_BROWSER": "off",
+}
+READY_PATH = "/minio/health/cluster"
+
+
+def launch(port: int, folder: Path, certificates: Path | None = None) -> list[object]:
+    program = conda_programs("minio-server=2025.01.20.14.49.07") / "minio"
+    address = ["--address", f"127.0.0.1:{port}"]
+    certs = certificates or folder / "certs"
+    return [program, "server", folder / "data", *address, "--certs-dir", certs]
 
 
 def start_minio(certificates: Path | None = None) -> str:
     """With a folder that holds public.crt and private.key, it is a server of its own, with TLS."""
-
-    def launch(port: int, folder: Path) -> list[object]:
-        program = conda_programs("minio-server=2025.01.20.14.49.07") / "minio"
-        address = ["--address", f"127.0.0.1:{port}"]
-        certs = certificates or folder / "certs"
-        return [program, "server", folder / "data", *address, "--certs-dir", certs]
-
-    env = {
-        "MINIO_ROOT_USER": ACCESS_KEY,
-        "MINIO_ROOT_PASSWORD": SECRET_KEY,
-        "MINIO_SITE_REGION": REGION,
-        "MINIO_KMS_SECRET_KEY": f"{KMS_KEY}:{'A' * 43}=",
-        "MINIO_UPDATE": "off",
-        "MINIO_BROWSER": "off",
-    }
     if certificates:
         name = f"minio-{uuid.uuid4().hex}"
-        return shared_server(name, launch, env=env).replace("http:", "https:")
-    return shared_server("minio", launch, "/minio/health/cluster", env)
+        return shared_server(
+            name, functools.partial(launch, certificates=certificates), env=ENV
+        ).replace("http:", "https:")
+    return shared_server("minio", launch, READY_PATH, ENV)
 
 
 class Minio:
     """What the `minio` fixture gives. `properties` suit Frazil, PyIceberg and Java alike."""
 
-    def __init__(self) -> None:
-        self.url = start_minio()
+    def __init__(self, url: str | None = None) -> None:
+        self.url = url or start_minio()
         self.properties = {
             "s3.endpoint": self.url,
             "s3.path-style-access": "true",

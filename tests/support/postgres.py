@@ -52,7 +52,9 @@ def launch(port: int, folder: Path) -> list[object]:
         command = ["setpriv", f"--reuid={nobody.pw_uid}", f"--regid={nobody.pw_gid}"]
         command.append("--clear-groups")
     create = f"-U {USER} -A scram-sha-256 --pwfile=password -E UTF8 --no-locale --no-sync"
-    script = f'"$0/initdb" -D data {create} && exec "$0/postgres" -D data "$@"'
+    script = (
+        f'{{ [ -d data ] || "$0/initdb" -D data {create}; }} && exec "$0/postgres" -D data "$@"'
+    )
     settings = [f"--{name}={value}" for name, value in SETTINGS.items()]
     return [*command, "sh", "-c", script, programs(), f"--port={port}", *settings]
 
@@ -72,8 +74,10 @@ def accepts(port: int) -> bool:
 class Postgres:
     """What the `postgres` fixture gives."""
 
-    def __init__(self) -> None:
-        self.port = int(shared_server("postgres", launch, is_ready=accepts).rpartition(":")[2])
+    def __init__(self, port: int | None = None) -> None:
+        self.port = port or int(
+            shared_server("postgres", launch, is_ready=accepts).rpartition(":")[2]
+        )
 
     def url(self, database: str, user: str = USER, password: str = PASSWORD) -> str:
         return url_of(self.port, database, user, password)

@@ -102,7 +102,7 @@ export const logOut = (): void => sessionStorage.removeItem(TOKEN);
 
 /** Gives the file's path on the server. */
 export async function upload(file: File, onProgress: (share: number) => void): Promise<string> {
-  const name = `${randomId()}-${file.name.replace(/[^\w.-]+/g, "_").slice(-150)}`;
+  const name = `console-${randomId()}-${file.name.replace(/[^\w.-]+/g, "_").slice(-150)}`;
   for (let offset = 0; ; offset += UPLOAD_PART_BYTES) {
     const more = offset + UPLOAD_PART_BYTES < file.size;
     const part = file.slice(offset, offset + UPLOAD_PART_BYTES);

@@ -45,7 +45,8 @@ export function relative(value: string | null, now: number): string {
   return seconds > 0 ? `${duration(seconds)} ago` : `in ${duration(-seconds)}`;
 }
 
-export const sentence = (words: string): string => words.charAt(0).toUpperCase() + words.slice(1);
+export const sentence = (words: string): string =>
+  /^\w+:\/\//.test(words) ? words : words.charAt(0).toUpperCase() + words.slice(1);
 
 /** The server's errors are a cause, a fix after the first full stop outside brackets, and lines of SQL. */
 export function explain(message: string): { cause: string; fix: string; excerpt: string } {

@@ -1,6 +1,6 @@
 // The server's status, polled while the page is in view, with a few minutes of it for charts.
 import { ApiError, call, logOut } from "./api.ts";
-import type { TableRef } from "./sql.ts";
+import { type TableRef, tableLabel } from "./sql.ts";
 import { Store, useStore } from "./store.ts";
 
 const INTERVAL_MS = 2000;
@@ -60,6 +60,9 @@ export const rateOf = (flow: Flow): number | null => samplesOf(flow).at(-1)?.rat
 export const isRouted = (table: TableRef): boolean =>
   `${table.namespace}${table.table_name}`.includes("{");
 
+export const writersOf = (table: TableRef, flows: Flow[]): Flow[] =>
+  flows.filter((flow) => tableLabel(flow) === tableLabel(table));
+
 function withSample(flow: Flow, time: number): Sample[] {
   const old = samplesOf(flow);
   const last = old.at(-1);
@@ -83,6 +86,7 @@ export async function refresh(): Promise<void> {
   if (request !== lastRequest) return;
   if (outcome instanceof ApiError && outcome.code === 401) {
     logOut();
+    if (live.value.status) location.reload(); // Which forgets all that this role has typed.
     live.set({ isLoggedOut: true });
   } else if (outcome instanceof Error) {
     live.set({ ...live.value, error: outcome });

@@ -87,7 +87,10 @@ export function createSecret(secretName: string, value: string): Step {
 export const scriptOf = (steps: Step[]): string => steps.map((step) => `${step.sql};`).join("\n");
 
 export const shownScriptOf = (steps: Step[]): string =>
-  steps.map((step) => `${step.shown ?? step.sql};`).join("\n\n");
+  steps
+    .map((step) => `${step.shown ?? step.sql};`)
+    .join("\n\n")
+    .replace(/(:\/\/[^\s/:@']*:)[^\s/]+@/g, "$1***@");
 
 /** Gives the warnings. If a step fails, the earlier ones are undone, so a form can be sent again. */
 export async function apply(steps: Step[]): Promise<string[]> {

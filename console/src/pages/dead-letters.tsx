@@ -103,7 +103,10 @@ function Letters({ flow }: { flow: Flow }) {
   const groups = useSelect<Group>(`
     SELECT ${CAUSE} AS cause, arg_max(error, rejected_at) AS example, count(*) AS records, max(rejected_at) AS newest
     FROM ${table} GROUP BY ALL ORDER BY records DESC, cause LIMIT 100`);
-  const mayReplay = useMay(`SINK ${sql.name(flow.name)}`)("ALTER") && flow.kind === "sink";
+  // An old record could overwrite a newer row.
+  const isSafe = flow.write_mode === "insert" || /VERSION\s+COLUMN/i.test(flow.create_sql ?? "");
+  const mayReplay =
+    useMay(`SINK ${sql.name(flow.name)}`)("ALTER") && flow.kind === "sink" && isSafe;
   const action = useAction();
   const statement = `ALTER SINK ${sql.name(flow.name)} REPLAY DEAD LETTERS`;
   const replay = async (): Promise<void> => {

@@ -1,5 +1,6 @@
 // Asking before something is done.
 import { useId, useLayoutEffect, useRef } from "preact/hooks";
+import { explain } from "../lib/format.ts";
 import { useAction } from "../lib/hooks.ts";
 import { refresh } from "../lib/live.ts";
 import { apply, type Step, shownScriptOf } from "../lib/sql.ts";
@@ -53,7 +54,13 @@ export function SqlDialog({
   ...look
 }: Look & { steps: Step[]; onDone: () => unknown }) {
   const submit = async (): Promise<void> => {
-    toast(...(await apply(steps)));
+    const warnings = await apply(steps).catch((error: Error) => {
+      // What the earlier steps have dropped may take this dialog's page with it.
+      if (steps.length > 1 && steps[0]?.sql.startsWith("DROP"))
+        toast(`Not all was deleted: ${explain(error.message).cause}`);
+      throw error;
+    });
+    toast(...warnings);
     await onDone();
     await refresh();
   };

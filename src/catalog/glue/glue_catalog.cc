@@ -98,7 +98,8 @@ class GlueCatalog final : public PointerCatalog {
   Status DropTable(const TableName& name) override {
     ARROW_ASSIGN_OR_RAISE(const Json entry, GetEntry(name));
     if (entry.is_null()) return Status::OK();
-    ARROW_ASSIGN_OR_RAISE(const AwsReply reply, client_->Send(CallTo("DeleteTable", KeyOf(name))));
+    ARROW_ASSIGN_OR_RAISE(const AwsReply reply,
+                          client_->Send(PatientCall("DeleteTable", KeyOf(name))));
     if (reply.ok() || reply.error == kNotFound) return Status::OK();
     return client_->Refused(reply, "drop table " + ToString(name));
   }
@@ -167,14 +168,13 @@ class GlueCatalog final : public PointerCatalog {
   }
 
   Result<AwsReply> Create(const Table& next, const Json& former_entry) {
-    const AwsCall call = CommitCall(
-        "CreateTable",
-        {{"DatabaseName", NamespaceOf(next.name)}, {"TableInput", TableInput(next, former_entry)}});
-    ARROW_ASSIGN_OR_RAISE(AwsReply reply, client_->Send(call));
+    const Json request{{"DatabaseName", NamespaceOf(next.name)},
+                       {"TableInput", TableInput(next, former_entry)}};
+    ARROW_ASSIGN_OR_RAISE(AwsReply reply, SendCommit("CreateTable", request));
     if (reply.error != kNotFound) return reply;
     // Without glue:GetDatabase, this is the first word that the database is missing.
     ARROW_RETURN_NOT_OK(CreateDatabase(next.name));
-    return client_->Send(call);
+    return SendCommit("CreateTable", request);
   }
 
   // The entry that was read last will do, however old: Glue applies the update only to its version.
@@ -186,10 +186,10 @@ class GlueCatalog final : public PointerCatalog {
       return Error(ErrorKind::kFatal, "the catalog gives no VersionId, without which one writer ",
                    "could undo another's commit. Check that glue.endpoint is AWS Glue");
     }
-    return client_->Send(CommitCall("UpdateTable", {{"DatabaseName", NamespaceOf(next.name)},
-                                                    {"TableInput", TableInput(next, entry)},
-                                                    {"VersionId", version},
-                                                    {"SkipArchive", settings_.skip_archive}}));
+    return SendCommit("UpdateTable", {{"DatabaseName", NamespaceOf(next.name)},
+                                      {"TableInput", TableInput(next, entry)},
+                                      {"VersionId", version},
+                                      {"SkipArchive", settings_.skip_archive}});
   }
 
   // A request that a proxy has sent twice conflicts with itself, and its file must then stay.
@@ -251,7 +251,7 @@ class GlueCatalog final : public PointerCatalog {
     ARROW_ASSIGN_OR_RAISE(
         const AwsReply reply,
         client_->Send(
-            CallTo("CreateDatabase", {{"DatabaseInput", {{"Name", NamespaceOf(name)}}}})));
+            PatientCall("CreateDatabase", {{"DatabaseInput", {{"Name", NamespaceOf(name)}}}})));
     if (reply.ok() || reply.error == kExists) return Status::OK();
     return client_->Refused(reply, "create the missing database " + NamespaceOf(name));
   }
@@ -282,10 +282,23 @@ class GlueCatalog final : public PointerCatalog {
     return {.operation = operation, .body = DumpJson(request)};
   }
 
-  AwsCall CommitCall(std::string_view operation, Json request) const {
+  AwsCall PatientCall(std::string_view operation, Json request) const {
     AwsCall call = CallTo(operation, std::move(request));
-    call.is_repeatable = false;
+    call.waits_for_rivals = true;
     return call;
+  }
+
+  // Glue limits a request's size. Engines take a table's columns from its metadata, so they can go.
+  Result<AwsReply> SendCommit(std::string_view operation, Json request) {
+    const auto send = [&] {
+      AwsCall call = CallTo(operation, request);
+      call.is_repeatable = false;
+      return client_->Send(call);
+    };
+    ARROW_ASSIGN_OR_RAISE(AwsReply reply, send());
+    if (!reply.refusal.contains("Payload size")) return reply;
+    request["TableInput"]["StorageDescriptor"]["Columns"] = Json::array();
+    return send();
   }
 
   const std::unique_ptr<AwsJsonClient> client_;

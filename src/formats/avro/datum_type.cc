@@ -37,10 +37,9 @@ class DatumType final : public RecordType {
 
   Result<std::unique_ptr<Builder>> NewBuilder() const override {
     ARROW_ASSIGN_OR_RAISE(auto rows, AvroBatchBuilder::Make(schema_));
-    // Confluent's serializers write a value of the schema "bytes" without its length.
-    const avro::Node& root = schema_->root();
-    return std::make_unique<DatumBuilder>(
-        std::move(rows), root.kind == avro::Kind::kBytes && root.logical_type.empty());
+    // Confluent's serializers write a value of the type "bytes" without its length, a decimal too.
+    return std::make_unique<DatumBuilder>(std::move(rows),
+                                          schema_->root().kind == avro::Kind::kBytes);
   }
 
  private:

@@ -42,8 +42,6 @@ struct Body {
 }  // namespace
 
 Result<std::vector<std::string_view>> SplitJsonBody(std::string_view text, size_t max_records) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   Body body{max_records};
   if (ChooseJsonFraming(text.substr(0, kHeadBytes), /*is_enough=*/true) == JsonFraming::kLines) {
     body.AddLines(text);

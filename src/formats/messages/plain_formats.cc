@@ -26,10 +26,18 @@ class JsonFormat final : public MessageFormat {
   class JsonReader final : public Reader {
    public:
     explicit JsonReader(RowBuilder& rows) : parser_(rows) {}
-    Fault Read(const Message& message) override { return parser_.Parse(*message.value); }
+
+    // Few messages are in another encoding, so only those that fail pay for the look.
+    Fault Read(const Message& message) override {
+      Fault fault = parser_.Parse(*message.value);
+      if (!fault) return fault;
+      recoded_ = RecodeAsUtf8(*message.value);
+      return recoded_ ? parser_.Parse(*recoded_) : fault;
+    }
 
    private:
     JsonRecordParser parser_;
+    std::optional<std::string> recoded_;
   };
 };
 
@@ -39,7 +47,8 @@ class CsvReader final : public MessageFormat::Reader {
       : max_cells_(plan.columns.size()), scanner_("", plan.dialect), writer_(plan, warned, rows) {}
 
   Fault Read(const Message& message) override {
-    const std::string_view text = *message.value;
+    recoded_ = RecodeAsUtf8(*message.value);
+    const std::string_view text = recoded_ ? *recoded_ : *message.value;
     if (!IsUtf8(text)) return "the record is not valid UTF-8";
     scanner_.Restart(text);
     if (!scanner_.Next()) return "the message is empty";
@@ -64,6 +73,7 @@ class CsvReader final : public MessageFormat::Reader {
   size_t max_cells_;
   csv::Scanner scanner_;
   csv::CellWriter writer_;
+  std::optional<std::string> recoded_;
 };
 
 class CsvFormat final : public MessageFormat {
@@ -171,10 +181,17 @@ class PlainJsonView final : public JsonView {
   class PlainReader final : public Reader {
    public:
     explicit PlainReader(Side side) : side_(side) {}
-    Result<Document> Read(const Message& message) override { return Document{*(message.*side_)}; }
+
+    Result<Document> Read(const Message& message) override {
+      const std::string_view text = *(message.*side_);
+      if (text.starts_with("{\"")) return Document{text};
+      recoded_ = RecodeAsUtf8(text);
+      return Document{recoded_ ? *recoded_ : text};
+    }
 
    private:
     Side side_;
+    std::optional<std::string> recoded_;
   };
 
   Side side_;

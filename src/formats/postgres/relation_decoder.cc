@@ -7,6 +7,7 @@
 #include "formats/messages/message_decoder.h"
 #include "formats/postgres/wire.h"
 #include "formats/row_builder.h"
+#include "formats/text/encoding.h"
 
 namespace frazil::postgres {
 namespace {
@@ -63,7 +64,13 @@ class RelationReader final : public MessageFormat::Reader {
 
  private:
   static constexpr const char* kDamaged =
-      "the row does not have the columns that Postgres announced";
+      "the row does not have the columns that Postgres announced, or its text is not UTF-8";
+
+  // Postgres checks this itself, but a file with other bytes would be unreadable for good.
+  static bool IsText(std::string_view bytes) {
+    return std::ranges::all_of(bytes, [](unsigned char byte) { return byte < 0x80; }) ||
+           IsUtf8(bytes);
+  }
 
   bool TakeCopiedRow(Wire& wire) {
     new_.resize(columns_.size());
@@ -74,6 +81,9 @@ class RelationReader final : public MessageFormat::Reader {
                     ? Cell{}
                     : Cell{relation_.columns[i].type.has_binary_form ? Form::kBinary : Form::kText,
                            wire.TakeBytes(length)};
+      const bool is_text = new_[i].form == Form::kText ||
+                           relation_.columns[i].type.type.kind == iceberg::TypeKind::kString;
+      if (is_text && !IsText(new_[i].bytes)) return false;
     }
     return !wire.is_spoilt();
   }
@@ -85,6 +95,7 @@ class RelationReader final : public MessageFormat::Reader {
       const char form = wire.Take<char>();
       cell = form == 't' ? Cell{Form::kText, wire.TakeBytes(wire.Take<uint32_t>())}
                          : Cell{form == 'u' ? Form::kUnchanged : Form::kNull};
+      if (!IsText(cell.bytes)) return false;
     }
     return !wire.is_spoilt();
   }
@@ -97,6 +108,11 @@ class RelationReader final : public MessageFormat::Reader {
       if (new_[i].form == Form::kUnchanged && has_old) new_[i] = old_[i];
       lacks_values = lacks_values || new_[i].form == Form::kUnchanged;
       has_new_key = has_new_key || (has_old && IsKey(i) && new_[i] != old_[i]);
+    }
+    if (lacks_values && code == operation::kCreate) {
+      return "the row has come into the publication's filter, and Postgres has left out its large "
+             "values. "
+             "Give the table REPLICA IDENTITY FULL";
     }
     // A log of changes shows the old key's end too.
     if (has_new_key && !rows_.wants_traces()) {

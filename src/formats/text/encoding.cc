@@ -10,6 +10,7 @@
 #include <simdjson.h>
 
 #include "base/text.h"
+#include "formats/records.h"
 
 namespace frazil {
 namespace {
@@ -184,6 +185,27 @@ std::optional<std::string> FromWindows1252(std::string_view records) {
     }
   }
   return out;
+}
+
+std::optional<std::string> RecodeAsUtf8(std::string_view text) {
+  const Encoding encoding = *DetectEncoding(text, /*is_whole=*/true, std::nullopt);
+  text.remove_prefix(encoding.mark_bytes);
+  std::optional<std::string> recoded;
+  if (!encoding.is_certain) {
+    recoded = FromWindows1252(text);
+  } else if (!encoding.transcode_from) {
+    recoded = text;
+  } else if (Result<Transcoder> transcoder = Transcoder::Open(*encoding.transcode_from);
+             transcoder.ok()) {
+    transcoder->Convert(text, recoded.emplace());
+    transcoder->Finish(*recoded);
+  }
+  if (recoded) {
+    // Padding is read, so it has to be initialised.
+    recoded->append(kRecordPadding, '\0');
+    recoded->resize(recoded->size() - kRecordPadding);
+  }
+  return recoded;
 }
 
 }  // namespace frazil

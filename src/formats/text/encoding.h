@@ -56,4 +56,8 @@ bool IsUtf8(std::string_view bytes);
 // are valid UTF-8 stay as they are. Damaged UTF-8 and other alphabets give nothing.
 std::optional<std::string> FromWindows1252(std::string_view records);
 
+// All of the above for a text that is whole, such as a message. Gives nothing if it is best taken
+// as it is. kRecordPadding bytes of capacity follow what it gives.
+std::optional<std::string> RecodeAsUtf8(std::string_view text);
+
 }  // namespace frazil

@@ -188,7 +188,9 @@ Result<Reply> GiveToken(Service& service, Call& call) {
   ARROW_ASSIGN_OR_RAISE(std::string body, call.Body(kMaxFormBytes));
   std::ranges::replace(body, '+', ' ');
   auto form = wire::ParseQuery(body) | std::ranges::to<std::map<std::string, std::string>>();
-  if (form["grant_type"] != "client_credentials") {
+  // Java's client renews by an exchange, and sends its credentials when the old token alone fails.
+  if (form["grant_type"] != "client_credentials" &&
+      form["grant_type"] != "urn:ietf:params:oauth:grant-type:token-exchange") {
     return JsonReply({{"error", "unsupported_grant_type"},
                       {"error_description", "send grant_type=client_credentials"}},
                      400);

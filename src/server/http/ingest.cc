@@ -4,6 +4,7 @@
 #include "base/cause.h"
 #include "base/compression.h"
 #include "formats/json/body.h"
+#include "formats/text/encoding.h"
 #include "server/authentication.h"
 #include "server/http/routes.h"
 #include "server/service.h"
@@ -78,6 +79,7 @@ Result<Reply> Ingest(Service& service, Call& call) {
   }
   ARROW_ASSIGN_OR_RAISE(std::string body, ReadSignedBody(call, *source, *hook));
   ARROW_ASSIGN_OR_RAISE(body, Unpacked(std::move(body), call, hook->max_body_bytes));
+  if (auto recoded = RecodeAsUtf8(body)) body = *std::move(recoded);
   ARROW_ASSIGN_OR_RAISE(const auto records, SplitJsonBody(body, kMaxRecords));
   bool is_new = true;
   if (!records.empty()) {

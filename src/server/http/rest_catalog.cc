@@ -124,6 +124,10 @@ class RestCatalog {
     Json reply{{"updated", Json::array()}, {"removed", Json::array()}, {"missing", Json::array()}};
     for (const std::string& key : removals) {
       ARROW_RETURN_NOT_OK(CheckMayChange(key));
+      if (MemberOf(body, "updates").contains(key)) {
+        return ErrorReply(422, "UnprocessableEntityException",
+                          Quoted(key) + " is both set and removed");
+      }
       reply[properties.erase(key) > 0 ? "removed" : "missing"].push_back(key);
     }
     ARROW_RETURN_NOT_OK(Update(MemberOf(body, "updates"), properties));
@@ -180,6 +184,10 @@ class RestCatalog {
     ARROW_RETURN_NOT_OK(call_.caller->RequireAdministrator("register a table"));
     ARROW_ASSIGN_OR_RAISE(const Json body, call_.JsonBody());
     name_.name = TextOf(body, "name");
+    if (MemberOf(body, "overwrite") == true) {
+      return Error(ErrorKind::kUsage,
+                   "overwrite is not supported. Drop the table first, without a purge");
+    }
     ARROW_RETURN_NOT_OK(AsTaken(catalog_->RegisterTable(name_, TextOf(body, "metadata-location"))));
     return LoadTable();
   }
@@ -219,6 +227,8 @@ class RestCatalog {
     ARROW_ASSIGN_OR_RAISE(const TableName from, NameIn(MemberOf(body, "source")));
     ARROW_ASSIGN_OR_RAISE(const TableName to, NameIn(MemberOf(body, "destination")));
     ARROW_ASSIGN_OR_RAISE(const Table table, FindOwnTable(from));
+    name_ = to;
+    ARROW_RETURN_NOT_OK(FindNamespace());
     ARROW_RETURN_NOT_OK(AsTaken(frazil::RenameTable(*catalog_, table, to)));
     return NoContent();
   }

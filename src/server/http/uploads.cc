@@ -50,12 +50,16 @@ Status Sync(const fs::path& path) {
   return status;
 }
 
-void SweepUnfinished(const fs::path& folder) {
+// Unfinished files, and those that were dropped on a form that was never sent.
+void SweepAbandoned(const fs::path& folder, const sql::Objects& objects) {
   std::error_code ignored;
   const auto yesterday = fs::file_time_type::clock::now() - std::chrono::days(1);
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-    const bool is_hidden = entry.path().filename().native().starts_with('.');
-    if (is_hidden && entry.last_write_time(ignored) < yesterday) fs::remove(entry, ignored);
+    const std::string name = entry.path().filename();
+    const auto names_it = [&](const auto& object) { return object->text.contains(name); };
+    const bool is_unused = name.starts_with('.') || (name.starts_with("console-") &&
+                                                     std::ranges::none_of(objects.all(), names_it));
+    if (is_unused && entry.last_write_time(ignored) < yesterday) fs::remove(entry, ignored);
   }
 }
 
@@ -84,7 +88,7 @@ Result<Reply> Upload(Service& service, Call& call) {
                   ". Put it in a folder or a bucket that the server can read");
   }
   ARROW_RETURN_NOT_OK(CreateFolders(path.parent_path()));
-  if (offset == 0) SweepUnfinished(path.parent_path());
+  if (offset == 0) SweepAbandoned(path.parent_path(), service.definitions()->objects);
   std::ofstream file(draft, std::ios::binary | (offset == 0 ? std::ios::trunc : std::ios::app));
   if (!(file << body << std::flush)) return Failure(draft);
   if (call.Query("more") != "true") ARROW_RETURN_NOT_OK(Finish(draft, path));

@@ -219,7 +219,8 @@ Result<Grid> TableHealth(const Viewer& viewer) {
                link.name.name};
     const Status status = AddHealth(viewer, link, rows[i]);
     if (!status.ok())
-      rows[i].emplace_back(sql::WithoutSecretsOf(CallerOf(viewer), status).message());
+      rows[i].emplace_back(
+          sql::WithoutSecretsOf(CallerOf(viewer), viewer.session.objects, status).message());
     return viewer.session.CheckNotCancelled();
   }));
   return rows;

@@ -18,6 +18,15 @@ bool IsLasting(rd_kafka_resp_err_t code) {
          code == RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE;
 }
 
+// librdkafka reports a truncation as any other reset of the offset, and tells of it only in words.
+std::optional<int64_t> CutIn(std::string_view error, int64_t next) {
+  if (!error.contains("truncation")) return std::nullopt;
+  constexpr std::string_view kBeforeEnd = "end offset is ";
+  const size_t at = error.find(kBeforeEnd);
+  error.remove_prefix(at == error.npos ? error.size() : at + kBeforeEnd.size());
+  return std::min(next, ParseInteger(error.substr(0, error.find(' '))).value_or(next));
+}
+
 }  // namespace
 
 Fetcher::Fetcher(Client& client, Clock& clock)
@@ -112,6 +121,7 @@ void Fetcher::AcceptError(const rd_kafka_message_t& message, Stream& stream, Cur
   } else if (message.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
              message.err == RD_KAFKA_RESP_ERR__LOG_TRUNCATION) {
     cursor.state = State::kStray;
+    cursor.cut_at = CutIn(rd_kafka_message_errstr(&message), cursor.next.value_or(0));
     ++strays_;
   } else if (message.err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) {
     failure_ = Error(ErrorKind::kUsage, "topic ", stream.topic,
@@ -155,7 +165,9 @@ std::optional<Fetcher::Stray> Fetcher::stray() const {
   for (const auto& [_, stream] : streams_) {
     const auto found = std::ranges::find(stream.cursors, State::kStray, &Cursor::state);
     if (found == stream.cursors.end()) continue;
-    return Stray{{stream.topic, static_cast<int32_t>(found - stream.cursors.begin())}, found->next};
+    return Stray{{stream.topic, static_cast<int32_t>(found - stream.cursors.begin())},
+                 found->next,
+                 found->cut_at};
   }
   return std::nullopt;
 }

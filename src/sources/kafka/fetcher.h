@@ -30,6 +30,7 @@ class Fetcher {
   struct Stray {
     Partition partition;
     std::optional<int64_t> offset;
+    std::optional<int64_t> cut_at;  // If the leaders' epochs show that the log was cut back.
   };
 
   // Both outlive the fetcher. No other fetcher may use `client` meanwhile.
@@ -64,6 +65,7 @@ class Fetcher {
     bool has_moved = false;   // Within the open piece.
     std::optional<int64_t> next;
     std::optional<int64_t> end;
+    std::optional<int64_t> cut_at;
   };
   struct Stream {
     std::string topic;

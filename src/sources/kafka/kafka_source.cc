@@ -249,7 +249,8 @@ class KafkaSource final : public Source {
     ARROW_RETURN_NOT_OK(CheckIds());
     std::optional<int64_t> offset = stray.offset;
     if (offset) {
-      ARROW_ASSIGN_OR_RAISE(offset, FindHeldOffset(*client_, options_, stray.partition, *offset));
+      ARROW_ASSIGN_OR_RAISE(
+          offset, FindHeldOffset(*client_, options_, stray.partition, *offset, stray.cut_at));
     }
     if (offset == stray.offset) retry_at_ = clock_.Elapsed() + kRetryPause;
     return Start(*fetcher_, stray.partition, offset);

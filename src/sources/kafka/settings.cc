@@ -14,12 +14,12 @@ namespace frazil::kafka {
 namespace {
 
 // With other values, records could be lost or the processes could not share them.
-constexpr std::array<std::string_view, 9> kReserved = {
-    "auto.commit.enable",      "auto.offset.reset",
-    "enable.auto.commit",      "enable.auto.offset.store",
-    "enable.partition.eof",    "group.id",
-    "group.protocol",          "partition.assignment.strategy",
-    "allow.auto.create.topics"};
+constexpr std::array<std::string_view, 10> kReserved = {
+    "auto.commit.enable",       "auto.offset.reset",
+    "enable.auto.commit",       "enable.auto.offset.store",
+    "enable.partition.eof",     "group.id",
+    "group.protocol",           "partition.assignment.strategy",
+    "allow.auto.create.topics", "isolation.level"};
 
 template <typename... Parts>
 Status Usage(Parts&&... parts) {
@@ -116,7 +116,9 @@ Result<Properties> ConnectionSettings(const KafkaConnection& connection) {
       {"socket.keepalive.enable", "true"}};
   ARROW_RETURN_NOT_OK(AddSecurity(connection, settings));
   for (const auto& [key, value] : connection.properties) {
-    if (std::ranges::contains(kReserved, key)) {
+    // librdkafka takes a topic's settings with this prefix too.
+    constexpr std::string_view kTopic = "topic.";
+    if (std::ranges::contains(kReserved, key.substr(key.starts_with(kTopic) ? kTopic.size() : 0))) {
       return Usage("PROPERTIES: Frazil has to set ", Quoted(key), " itself. Leave it out");
     }
     settings[key] = value;
@@ -130,6 +132,7 @@ Properties FetcherSettings(Properties connection, int64_t prefetch_bytes) {
   constexpr int64_t kOverheadPerMessage = 400;
   connection.insert({{"auto.commit.enable", "false"},
                      {"auto.offset.reset", "error"},
+                     {"check.crcs", "true"},
                      {"enable.partition.eof", "true"},
                      {"isolation.level", "read_committed"},
                      {"queued.max.messages.kbytes", std::to_string(prefetch_bytes >> 10)},

@@ -81,19 +81,22 @@ Result<std::optional<int64_t>> FindResumeOffset(const KafkaSourceOptions& option
 }
 
 Result<int64_t> FindHeldOffset(Client& client, const KafkaSourceOptions& options,
-                               const Partition& partition, int64_t offset) {
+                               const Partition& partition, int64_t offset,
+                               std::optional<int64_t> cut_at) {
   ARROW_ASSIGN_OR_RAISE(Offsets starts, client.FindOffsets({partition}, RD_KAFKA_OFFSET_BEGINNING));
   ARROW_ASSIGN_OR_RAISE(Offsets ends, client.FindOffsets({partition}, RD_KAFKA_OFFSET_END));
   const int64_t start = starts[partition];
-  const int64_t end = ends[partition];
+  const int64_t end =
+      std::clamp(cut_at.value_or(ends[partition]), start, std::max(start, ends[partition]));
   if (offset >= start && offset <= end) return offset;
 
   const std::string problem = Concat(
       "topic ", partition.topic, ", partition ", partition.number, ": ",
-      offset < start ? Concat("offsets ", offset, " to ", start - 1,
-                              " were deleted before they were read, by retention or by hand")
-                     : Concat("the log ends at offset ", end, ", but it has been read up to ",
-                              offset, ", so the brokers have lost records"));
+      offset < start
+          ? Concat("offsets ", offset, " to ", start - 1,
+                   " were deleted before they were read, by retention or by hand")
+          : Concat(cut_at ? "the log was cut back to offset " : "the log ends at offset ", end,
+                   ", but it has been read up to ", offset, ", so the brokers have lost records"));
   if (!options.skips_missing_records) {
     return Error(ErrorKind::kUsage, problem,
                  ". To go on without them, give the source ON MISSING RECORDS = 'skip'");

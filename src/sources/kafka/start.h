@@ -23,8 +23,9 @@ Result<std::optional<int64_t>> FindResumeOffset(const KafkaSourceOptions& option
                                                 const Positions& stored);
 
 // Where to go on in a partition whose log may not hold `offset`. Fails if records are missing,
-// unless they may be skipped.
+// unless they may be skipped. A log that was cut back may have grown past `cut_at` again.
 Result<int64_t> FindHeldOffset(Client& client, const KafkaSourceOptions& options,
-                               const Partition& partition, int64_t offset);
+                               const Partition& partition, int64_t offset,
+                               std::optional<int64_t> cut_at = {});
 
 }  // namespace frazil::kafka

@@ -5,8 +5,21 @@
 
 namespace frazil::kinesis {
 
+// A shard's hash keys. They have 128 bits, and rounding never puts one of its own outside.
+struct HashRange {
+  double first = 0;
+  double last = 0x1p128;
+};
+
+// A producer that has missed a reshard packs the messages of several shards together.
+struct Strays {
+  HashRange own;
+  bool are_skipped = false;
+  int64_t count = 0;
+};
+
 // Adds each message in `record`, numbered by `offset`; or the record itself, unless it has the
 // library's mark, checksum and form. Its value lies in `buffer`.
-void AddDeaggregated(const Message& record, MessageBuffer& buffer);
+void AddDeaggregated(const Message& record, MessageBuffer& buffer, Strays& strays);
 
 }  // namespace frazil::kinesis

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include <nlohmann/json.hpp>
@@ -16,18 +17,19 @@ using Json = nlohmann::json;
 
 constexpr size_t kMaxNameBytes = 128;
 
-// Hash keys have 128 bits. A double tells well enough in which share one lies.
-uint32_t MiddleOf(const Json& range) {
-  const auto key = [&](const char* end) {
-    return std::strtod(TextOf(range, end).c_str(), nullptr);
-  };
-  const double middle = std::ldexp(key("StartingHashKey") + key("EndingHashKey"), -97);
+uint32_t MiddleOf(const HashRange& range) {
+  const double middle = std::ldexp(range.first + range.last, -97);
   return middle > 0 ? static_cast<uint32_t>(std::min<double>(middle, UINT32_MAX)) : 0;
 }
 
 Shard ShardIn(const Json& json) {
+  const auto key = [&](const char* end) {
+    return std::strtod(TextOf(MemberOf(json, "HashKeyRange"), end).c_str(), nullptr);
+  };
+  const HashRange range{key("StartingHashKey"), key("EndingHashKey")};
   Shard shard{
-      .middle = MiddleOf(MemberOf(json, "HashKeyRange")),
+      .middle = MiddleOf(range),
+      .range = range,
       .is_closed = !TextOf(MemberOf(json, "SequenceNumberRange"), "EndingSequenceNumber").empty()};
   for (const char* member : {"ParentShardId", "AdjacentParentShardId"}) {
     if (std::string id = TextOf(json, member); !id.empty()) shard.parents.push_back(std::move(id));
@@ -55,6 +57,12 @@ Result<Client> Client::Make(std::string stream, Properties properties, Clock& cl
   Client client;
   ARROW_ASSIGN_OR_RAISE(client.name_, StreamName(stream));
   if (stream != client.name_) client.arn_ = std::move(stream);
+  // arn:PARTITION:kinesis:REGION:ACCOUNT:stream/NAME. No other region knows the stream.
+  if (const auto parts =
+          client.arn_ | std::views::split(':') | std::ranges::to<std::vector<std::string>>();
+      parts.size() > 3 && !parts[3].empty()) {
+    properties["kinesis.region"] = parts[3];
+  }
   properties.emplace("http.timeout-ms", "20000");
   ARROW_ASSIGN_OR_RAISE(client.aws_, AwsJsonClient::Make({"kinesis", "Kinesis", "Kinesis_20131202"},
                                                          properties, clock));
@@ -103,13 +111,13 @@ Result<std::string> Client::OpenIterator(const std::string& shard, const Cursor&
 }
 
 Result<std::optional<Page>> Client::Fetch(const std::string& shard, const std::string& iterator,
-                                          int max_records) const {
+                                          Strays& strays, int max_records) const {
   Json request{{"ShardIterator", iterator}, {"Limit", max_records}};
   if (!arn_.empty()) request["StreamARN"] = arn_;
   ARROW_ASSIGN_OR_RAISE(AwsReply reply, Send("GetRecords", request));
   if (reply.error.starts_with("ExpiredIterator")) return std::nullopt;
   if (!reply.ok()) return Failure(reply);
-  std::optional<Page> page = ParsePage(std::move(reply.body), shard);
+  std::optional<Page> page = ParsePage(std::move(reply.body), shard, strays);
   if (!page) return Malformed("GetRecords");
   return page;
 }
@@ -131,7 +139,8 @@ Result<Json> Client::Call(std::string_view operation, const Json& request) const
 
 Status Client::Failure(const AwsReply& reply) const {
   // A time that has yet to come, perhaps only by Kinesis's clock, is waited for.
-  if (reply.error.starts_with("LimitExceeded") || reply.error.starts_with("ExpiredNextToken") ||
+  if (reply.error.starts_with("LimitExceeded") || reply.error.starts_with("ResourceInUse") ||
+      reply.error.starts_with("ExpiredNextToken") ||
       reply.refusal.contains("greater than the currentTimestamp")) {
     return Error(ErrorKind::kRetryable, "Kinesis is not ready (", reply.refusal, ")");
   }

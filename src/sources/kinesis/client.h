@@ -22,6 +22,7 @@ namespace frazil::kinesis {
 struct Shard {
   std::vector<std::string> parents;  // One after a split, two after a merge.
   uint32_t middle = 0;               // As Share::Holds takes it.
+  HashRange range;
   bool is_closed = false;
 };
 
@@ -52,7 +53,7 @@ class Client {
   Result<std::string> OpenIterator(const std::string& shard, const Cursor& cursor) const;
   // Nothing if the iterator has expired.
   Result<std::optional<Page>> Fetch(const std::string& shard, const std::string& iterator,
-                                    int max_records = 10'000) const;
+                                    Strays& strays, int max_records = 10'000) const;
 
  private:
   Client() = default;

@@ -112,13 +112,21 @@ class KinesisSource final : public Source {
     if (is_first) ARROW_RETURN_NOT_OK(Begin());
     const Lineage lineage = TraceLineage(*stream_, positions_, options_.share, clock_.Now());
     // What this process knows of the others' shards is as old as its last Seek().
-    if (!is_first && options_.share.count > 1 && !lineage.lost.empty()) {
+    if (!is_first &&
+        ((options_.share.count > 1 && !lineage.lost.empty()) || ReadsUnlistedShard())) {
       return NeedsSeek("a shard has expired");
     }
     ARROW_RETURN_NOT_OK(Follow(lineage));
     needs_listing_ = false;
     list_due_ = clock_.Elapsed() + (lineage.awaits_listing ? kRetryPause : kListInterval);
     return Status::OK();
+  }
+
+  bool ReadsUnlistedShard() const {
+    return std::ranges::any_of(positions_, [&](const auto& entry) {
+      const auto& [shard, position] = entry;
+      return !position.is_finished && poller_->Has(shard) && !stream_->shards.contains(shard);
+    });
   }
 
   Status Begin() {
@@ -170,7 +178,7 @@ class KinesisSource final : public Source {
     }
     for (const auto& [shard, position] : lineage.readable) {
       if (!positions_.contains(shard)) Move(shard, position);
-      poller_->Add(shard, position, stream_->shards.at(shard).is_closed);
+      poller_->Add(shard, position, stream_->shards.at(shard));
     }
     for (const std::string& shard : lineage.spent) Move(shard, std::nullopt);
     if (!lineage.awaits_other_shares) {
@@ -274,7 +282,8 @@ Result<std::string> CheckKinesisStream(const KinesisSourceOptions& options, Cloc
   ARROW_ASSIGN_OR_RAISE(const kinesis::Stream stream, client.Describe());
   const std::string& shard = stream.shards.rbegin()->first;
   ARROW_ASSIGN_OR_RAISE(const std::string iterator, client.OpenIterator(shard, {}));
-  ARROW_RETURN_NOT_OK(client.Fetch(shard, iterator, 1));
+  kinesis::Strays strays;
+  ARROW_RETURN_NOT_OK(client.Fetch(shard, iterator, strays, 1));
   const auto open =
       std::ranges::count(std::views::values(stream.shards), false, &kinesis::Shard::is_closed);
   return Concat("stream ", client.name(), " has ", FormatCount(open, "open shard"),

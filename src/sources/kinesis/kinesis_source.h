@@ -23,6 +23,7 @@ struct KinesisSourceOptions {
   std::optional<WallTime> start_time;      // START TIMESTAMP
   kinesis::Share share;                    // SHARDS
   bool skips_missing_records = false;      // ON MISSING RECORDS = 'skip'
+  bool skips_stray_messages = false;       // ON STRAY MESSAGES = 'skip'
   bool restarts_recreated_stream = false;  // ON RECREATED STREAM = 'start_over'
 
   bool once = false;                        // Reads up to where the shards end now.

@@ -7,13 +7,13 @@
 #include <simdjson.h>
 
 #include "base/text.h"
-#include "sources/kinesis/aggregate.h"
 #include "storage/wire.h"
 
 namespace frazil::kinesis {
 namespace {
 
-bool AddRecord(simdjson::dom::element json, int32_t shard, MessageBuffer& buffer, Record& record) {
+bool AddRecord(simdjson::dom::element json, int32_t shard, MessageBuffer& buffer, Record& record,
+               Strays& strays) {
   std::string_view sequence;
   std::string_view key;
   std::string_view base64;
@@ -33,13 +33,13 @@ bool AddRecord(simdjson::dom::element json, int32_t shard, MessageBuffer& buffer
                   .timestamp_ms = record.arrival.time_since_epoch().count() / 1000,
                   .sequence = record.sequence};
   if (json["PartitionKey"].get(key) == simdjson::SUCCESS) message.key = buffer.Copy(key);
-  AddDeaggregated(message, buffer);
+  AddDeaggregated(message, buffer, strays);
   return true;
 }
 
 }  // namespace
 
-std::optional<Page> ParsePage(std::string json, std::string_view shard) {
+std::optional<Page> ParsePage(std::string json, std::string_view shard, Strays& strays) {
   simdjson::dom::parser parser;
   simdjson::dom::element reply;
   simdjson::dom::array records;
@@ -55,7 +55,8 @@ std::optional<Page> ParsePage(std::string json, std::string_view shard) {
   Page page{.buffer = buffer};
   std::vector<size_t> starts{0};
   for (const simdjson::dom::element record : records) {
-    if (!AddRecord(record, number, *buffer, page.records.emplace_back())) return std::nullopt;
+    if (!AddRecord(record, number, *buffer, page.records.emplace_back(), strays))
+      return std::nullopt;
     starts.push_back(buffer->messages().size());
   }
   for (size_t i = 0; i < page.records.size(); ++i) {
@@ -64,6 +65,7 @@ std::optional<Page> ParsePage(std::string json, std::string_view shard) {
   if (std::string_view next; reply["NextShardIterator"].get(next) == simdjson::SUCCESS) {
     page.next_iterator = next;
   }
+  page.names_children = reply["ChildShards"].at(0).error() == simdjson::SUCCESS;
   if (double millis = 0; reply["MillisBehindLatest"].get(millis) == simdjson::SUCCESS) {
     page.behind = TimeOf(millis / 1000).time_since_epoch();
   }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "sources/kinesis/aggregate.h"
 #include "sources/message_buffer.h"
 
 namespace frazil::kinesis {
@@ -27,11 +28,12 @@ struct Page {
   std::shared_ptr<const MessageBuffer> buffer;  // Holds all that `records` point to, in order.
   std::vector<Record> records;
   std::string next_iterator;  // Empty at the end of a closed shard.
-  Duration behind{};          // The stream's newest record.
+  bool names_children = false;
+  Duration behind{};  // The stream's newest record.
 };
 
 // Nothing if it is no such reply.
-std::optional<Page> ParsePage(std::string json, std::string_view shard);
+std::optional<Page> ParsePage(std::string json, std::string_view shard, Strays& strays);
 
 // To the millisecond, which is as fine as Kinesis is.
 WallTime TimeOf(double seconds_since_1970);

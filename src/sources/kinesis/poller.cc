@@ -44,20 +44,20 @@ Poller::Readers Poller::End() {
   return readers;
 }
 
-ShardReader Poller::ReaderFor(const std::string& shard, const Position& position) {
+ShardReader Poller::ReaderFor(const std::string& shard, HashRange range, const Position& position) {
   const auto place = [](const Position& at) {
     return std::tie(at.stream_created, at.sequence, at.start, at.is_finished);
   };
   auto earlier = earlier_.extract(shard);
   if (earlier && place(earlier.mapped().position()) == place(position))
     return std::move(earlier.mapped());
-  return {client_, options_, shard, position, clock_};
+  return {client_, options_, shard, range, position, clock_};
 }
 
-void Poller::Add(const std::string& shard, const Position& position, bool is_closed) {
+void Poller::Add(const std::string& shard, const Position& position, const Shard& listed) {
   if (lanes_.contains(shard)) return;
-  lanes_.emplace(shard, Lane{.reader = ReaderFor(shard, position),
-                             .is_closed = is_closed,
+  lanes_.emplace(shard, Lane{.reader = ReaderFor(shard, listed.range, position),
+                             .is_closed = listed.is_closed,
                              .is_done = position.start > until_});
 }
 

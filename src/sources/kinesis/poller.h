@@ -35,7 +35,8 @@ class Poller {
   Readers End();
 
   // Does nothing for a shard that it has been given before.
-  void Add(const std::string& shard, const Position& position, bool is_closed);
+  void Add(const std::string& shard, const Position& position, const Shard& listed);
+  bool Has(const std::string& shard) const { return lanes_.contains(shard); }
 
   // The next page of any shard, if one comes within `wait`. It tries again after transient faults.
   Result<std::optional<Reply>> Take(Duration retention, Duration wait);
@@ -58,7 +59,7 @@ class Poller {
     std::future<Result<Page>> call;  // While it is valid, `reader` is another thread's.
   };
 
-  ShardReader ReaderFor(const std::string& shard, const Position& position);
+  ShardReader ReaderFor(const std::string& shard, HashRange range, const Position& position);
   void StartCalls(Duration retention);
   Result<std::optional<Reply>> EndCall(const std::string& shard, Lane& lane);
   void PauseAfter(const Status& failure, Lane& lane);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/log.h"
 #include "sources/kinesis/lineage.h"
 
 namespace frazil::kinesis {
@@ -15,11 +16,12 @@ constexpr Duration kEdgeOfRetention = std::chrono::minutes(10);
 }  // namespace
 
 ShardReader::ShardReader(const Client& client, const KinesisSourceOptions& options,
-                         std::string shard, Position position, Clock& clock)
+                         std::string shard, HashRange range, Position position, Clock& clock)
     : client_(client),
       options_(options),
       shard_(std::move(shard)),
       clock_(clock),
+      strays_{range, options.skips_stray_messages},
       position_(std::move(position)) {}
 
 // Kinesis passes over expired records in silence. So where any may have expired, the last record
@@ -32,7 +34,10 @@ Result<Page> ShardReader::Next(Duration retention) {
     is_checking_ = true;
     if (!position_.sequence.empty()) iterator_.clear();
   }
+  const bool knew_strays = strays_.count > 0;
   ARROW_ASSIGN_OR_RAISE(Page page, Fetch());
+  if (!knew_strays && strays_.count > 0) WarnOfStrays();
+  ARROW_RETURN_NOT_OK(CheckEnd(page));
   position_.is_finished = page.next_iterator.empty();
   is_caught_up_ = page.records.empty() && page.behind == Duration{};
   // A page may be empty with records still to come.
@@ -63,11 +68,30 @@ Result<Page> ShardReader::Fetch() {
           iterator_,
           client_.OpenIterator(shard_, {position_.sequence, is_checking_, position_.start}));
     }
-    ARROW_ASSIGN_OR_RAISE(std::optional<Page> page, client_.Fetch(shard_, iterator_));
+    ARROW_ASSIGN_OR_RAISE(std::optional<Page> page, client_.Fetch(shard_, iterator_, strays_));
     iterator_ = page ? page->next_iterator : "";
     if (page) return *std::move(page);
   }
   return Error(ErrorKind::kRetryable, "Kinesis says that a new iterator has expired");
+}
+
+// A shard that counts as finished is never read again, so one sign of that is not enough.
+Status ShardReader::CheckEnd(const Page& page) const {
+  if (!page.next_iterator.empty() || page.names_children) return Status::OK();
+  ARROW_ASSIGN_OR_RAISE(const Stream stream, client_.Describe());
+  const auto listed = stream.shards.find(shard_);
+  if (listed == stream.shards.end() || listed->second.is_closed) return Status::OK();
+  return Error(ErrorKind::kRetryable, "Kinesis gives no next iterator for ", shard_,
+               ", which is open");
+}
+
+void ShardReader::WarnOfStrays() const {
+  Log(LogLevel::kWarning,
+      Concat(shard_, " has aggregated messages whose keys belong to another shard. ",
+             strays_.are_skipped
+                 ? "They are skipped"
+                 : "They are loaded. The Kinesis Producer Library sends such messages again, so if "
+                   "it is the producer, give the source ON STRAY MESSAGES = 'skip'"));
 }
 
 Status ShardReader::CheckForGap(Page& page, Duration retention) {

@@ -16,7 +16,7 @@ class ShardReader {
  public:
   // `client`, `options` and `clock` outlive the reader.
   ShardReader(const Client& client, const KinesisSourceOptions& options, std::string shard,
-              Position position, Clock& clock);
+              HashRange range, Position position, Clock& clock);
 
   // The records after position(), which moves past them. After a failure it may be called again.
   Result<Page> Next(Duration retention);
@@ -26,12 +26,15 @@ class ShardReader {
 
  private:
   Result<Page> Fetch();
+  Status CheckEnd(const Page& page) const;
+  void WarnOfStrays() const;
   Status CheckForGap(Page& page, Duration retention);
 
   const Client& client_;
   const KinesisSourceOptions& options_;
   const std::string shard_;
   Clock& clock_;
+  Strays strays_;
   Position position_;
   std::string iterator_;
   bool is_caught_up_ = false;

@@ -80,6 +80,7 @@ Copy::Copy(Endpoint endpoint, CopyPlan plan)
 Status Copy::Run(const std::string& select, const std::stop_token& stop) {
   ARROW_ASSIGN_OR_RAISE(PostgresConnection connection, endpoint_.Connect());
   CopyStream stream(std::move(connection));
+  ARROW_RETURN_NOT_OK(stream.LiftTransactionTimeout());
   ARROW_RETURN_NOT_OK(stream.Run("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"));
   if (!plan_.snapshot.empty())
     ARROW_RETURN_NOT_OK(stream.Run("SET TRANSACTION SNAPSHOT '" + plan_.snapshot + "'"));

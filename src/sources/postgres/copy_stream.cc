@@ -46,6 +46,13 @@ Result<std::vector<std::string>> CopyStream::Run(const std::string& command) {
   return row;
 }
 
+Status CopyStream::LiftTransactionTimeout() {
+  constexpr int kFirstVersion = 170000;
+  return PQserverVersion(connection_.get()) < kFirstVersion
+             ? Status::OK()
+             : Run("SET transaction_timeout = 0").status();
+}
+
 Result<std::optional<std::string_view>> CopyStream::Receive(Duration wait) {
   for (bool has_waited = false; !has_ended_; has_waited = true) {
     char* bytes = nullptr;

@@ -21,6 +21,8 @@ class CopyStream {
   // Runs a command in the simple protocol, and gives its first row, if it has one. It may start a
   // copy.
   Result<std::vector<std::string>> Run(const std::string& command);
+  // An older server would refuse a connection that set it.
+  Status LiftTransactionTimeout();
 
   // The next message, which lasts until the next call. Nothing if none came within `wait`.
   Result<std::optional<std::string_view>> Receive(Duration wait);

@@ -19,7 +19,7 @@ struct PublicationOptions {
   std::string publication;
   std::vector<std::string> tables;  // None: all that it has, now or later.
   std::string reader;               // The slot is named after it.
-  bool may_have_several_tables = true;
+  std::string upserted_table;  // A pattern that has to give each table a name of its own; or empty.
   bool copies_again_if_lost = false;
   bool to_end = false;
 };

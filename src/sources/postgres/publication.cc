@@ -29,13 +29,41 @@ constexpr Duration kRefreshInterval = std::chrono::seconds(5);
 constexpr const char* kServerKey = "server";
 constexpr const char* kSlotKey = "slot";  // How many it has lost.
 constexpr const char* kLsnKey = "lsn";
-constexpr std::string_view kTablePrefix =
-    "table ";  // The LSN of its copy, and its last filled column.
+constexpr const char* kTimelineKey = "timeline";
+// The LSN of its copy, and its last filled column.
+constexpr std::string_view kTablePrefix = "table ";
+// Of a table that has left: the LSN of its copy, and one past its last change.
+constexpr std::string_view kLeftPrefix = "left ";
 
 // A table that is renamed has another target, and one that has joined the publication anew may have
 // changed unseen. Both are copied again.
 std::string KeyOf(const PublishedTable& table) {
   return Concat(kTablePrefix, table.oid, " ", table.membership, " ", table.full_name());
+}
+
+// From either kind of key.
+PublishedTable TableIn(std::string_view key) {
+  const auto take = [&](char end) {
+    const std::string_view part = key.substr(0, key.find(end));
+    key.remove_prefix(std::min(key.size(), part.size() + 1));
+    return part;
+  };
+  take(' ');
+  PublishedTable table{.oid = static_cast<uint32_t>(ParseInteger(take(' ')).value_or(0))};
+  table.membership = ParseInteger(take(' ')).value_or(0);
+  table.schema = take('.');
+  table.name = key;
+  return table;
+}
+
+// The same for two tables whose rows would overwrite each other's.
+std::string TargetOf(const PublishedTable& table, const std::string& pattern) {
+  if (pattern.empty()) return std::to_string(table.oid);
+  if (!pattern.contains("{table}")) return "";
+  std::string name =
+      ToLower(Concat(pattern.contains("{schema}") ? table.schema : "", '\n', table.name));
+  std::ranges::replace_if(name, [](char c) { return c == '.' || c == ' '; }, '_');
+  return name;
 }
 
 std::string SlotName(const std::string& reader, int64_t lost_slots) {
@@ -58,10 +86,34 @@ Result<std::vector<PublishedTable>> UsableTables(Server& server,
                                                  const PublicationOptions& options) {
   ARROW_ASSIGN_OR_RAISE(auto tables, server.Tables(options.publication, options.tables));
   ARROW_RETURN_NOT_OK(CheckReadable(tables, server.connection().user()));
-  if (tables.size() <= 1 || options.may_have_several_tables) return tables;
-  return Error(ErrorKind::kUsage, "the source has ", tables.size(),
-               " tables, and the sink only one. Put {table} in the sink's TABLE, or name one table "
-               "with FOR TABLES");
+  std::map<std::string, const PublishedTable*> targets;
+  for (const PublishedTable& table : tables) {
+    const auto [other, is_new] = targets.emplace(TargetOf(table, options.upserted_table), &table);
+    if (is_new) continue;
+    if (other->first.empty()) {
+      return Error(
+          ErrorKind::kUsage, "the source has ", tables.size(),
+          " tables, and the sink only one. Put {table} in the sink's TABLE, or name one table "
+          "with FOR TABLES");
+    }
+    return Error(
+        ErrorKind::kUsage, other->second->full_name(), " and ", table.full_name(),
+        " would go to the same table. Put {schema} in the sink's NAMESPACE or TABLE, or leave "
+        "one out with FOR TABLES");
+  }
+  return tables;
+}
+
+// Where the history of timeline `current` leaves `earlier`. 0 if it was never on it.
+Result<Lsn> EndOfTimeline(const Endpoint& endpoint, int64_t earlier, int64_t current) {
+  ARROW_ASSIGN_OR_RAISE(PostgresConnection connection, endpoint.Connect(/*replicates=*/true));
+  ARROW_ASSIGN_OR_RAISE(
+      const auto row, CopyStream(std::move(connection)).Run(Concat("TIMELINE_HISTORY ", current)));
+  // Each line has a timeline, its end and a reason, between tabs.
+  const std::string history = row.size() < 2 ? "" : "\n" + row[1];
+  const std::string start = Concat("\n", earlier, "\t");
+  const size_t at = history.find(start);
+  return at == std::string::npos ? 0 : ParseLsn(history.substr(at + start.size()));
 }
 
 class Publication final : public Source {
@@ -155,7 +207,9 @@ class Publication final : public Source {
     const auto old = positions_.find(key);
     const auto from = old == positions_.end() ? std::nullopt : std::optional(old->second);
     if (from == to) return;
-    advances_.try_emplace(key, Advance{from}).first->second.to = to;
+    Advance& advance = advances_.try_emplace(key, Advance{from}).first->second;
+    advance.to = to;
+    if (advance.from == to) advances_.erase(key);
     to ? void(positions_[key] = *to) : void(positions_.erase(key));
   }
 
@@ -169,6 +223,35 @@ class Publication final : public Source {
     return unacknowledged_.empty() && ready_.empty() && !has_open_changes_ && !copying_;
   }
 
+  // As after a restore, or the promotion of a standby that lagged.
+  Result<bool> HasGoneBack(int64_t timeline) {
+    const Lsn committed = ParseLsn(Position(kLsnKey));
+    ARROW_ASSIGN_OR_RAISE(const Lsn flushed, server_->FlushedLsn());
+    const int64_t before = ParseInteger(Position(kTimelineKey)).value_or(0);
+    if (flushed < committed || timeline == 0 || before == 0 || timeline == before)
+      return flushed < committed;
+    if (timeline < before) return true;
+    ARROW_ASSIGN_OR_RAISE(const Lsn end, EndOfTimeline(options_.endpoint, before, timeline));
+    return end < committed;
+  }
+
+  // Empty if there is none.
+  Result<std::string_view> FindLoss(const std::optional<SlotState>& slot, const std::string& server,
+                                    int64_t timeline) {
+    if (positions_.contains(kLsnKey)) {
+      if (Position(kServerKey) != server) return "the database is not the one that was copied";
+      if (!slot) return "the replication slot is gone";
+      ARROW_ASSIGN_OR_RAISE(const bool has_gone_back, HasGoneBack(timeline));
+      if (has_gone_back)
+        return "the database has lost changes that were copied, as in a restore or a failover";
+    }
+    return slot && slot->is_lost ? "the replication slot has lost changes" : "";
+  }
+
+  Status DropSlot() {
+    return Ask(server_->connection(), "SELECT pg_drop_replication_slot($1)", {slot_}).status();
+  }
+
   Status SettleSlot() {
     has_open_changes_ = false;
     const std::string no_replay(kNoReplayKey);
@@ -179,29 +262,28 @@ class Publication final : public Source {
     slot_ = SlotName(options_.reader, lost_slots);
     ARROW_ASSIGN_OR_RAISE(std::optional<SlotState> slot, server_->FindSlot(slot_));
     const bool has_progress = positions_.contains(kLsnKey);
-    const std::string_view loss =
-        is_rolled_back
-            ? "the table was rolled back, and Postgres no longer has the changes since then"
-        : has_progress && Position(kServerKey) != server
-            ? "the database is not the one that was copied"
-        : has_progress && !slot ? "the replication slot is gone"
-        : slot && slot->is_lost ? "the replication slot has lost changes"
-                                : "";
+    ARROW_ASSIGN_OR_RAISE(const int64_t timeline, server_->Timeline());
+    ARROW_ASSIGN_OR_RAISE(std::string_view loss, FindLoss(slot, server, timeline));
+    if (is_rolled_back)
+      loss = "the table was rolled back, and Postgres no longer has the changes since then";
     if (!loss.empty()) {
       if (has_progress && !options_.copies_again_if_lost) {
         return Error(ErrorKind::kFatal, loss, " (slot ", slot_,
                      "). To copy all tables again, give the source ON LOST SLOT = 'copy_again'");
       }
       if (has_progress) Log(LogLevel::kWarning, Concat(loss, "; copying all tables again"));
-      if (slot)
-        ARROW_RETURN_NOT_OK(
-            Ask(server_->connection(), "SELECT pg_drop_replication_slot($1)", {slot_}));
+      if (slot) ARROW_RETURN_NOT_OK(DropSlot());
       for (const auto& [key, position] : Positions(positions_)) Move(key, std::nullopt);
       // Under the old name, a kill before the next commit would hide the loss.
       slot_ = SlotName(options_.reader, lost_slots += has_progress ? 1 : 0);
       ARROW_ASSIGN_OR_RAISE(slot, server_->FindSlot(slot_));
+      if (slot && slot->is_lost) {
+        ARROW_RETURN_NOT_OK(DropSlot());
+        slot.reset();
+      }
     }
     Move(kServerKey, server);
+    Move(kTimelineKey, std::to_string(timeline));
     Move(kSlotKey, std::to_string(lost_slots));
     Move(no_replay, "");
     if (slot) return Status::OK();
@@ -229,10 +311,33 @@ class Publication final : public Source {
       if (!is_copied) Move(KeyOf(table), std::nullopt);
     }
     for (const auto& [key, position] : others) {
-      if (key.starts_with(kTablePrefix)) Move(key, std::nullopt);
+      if (key.starts_with(kTablePrefix) || key.starts_with(kLeftPrefix)) {
+        ARROW_RETURN_NOT_OK(SeeOff(key, position, tables));
+      }
     }
     // A table that has left must not count as copied when it comes back.
     if (uncopied_.empty() && !advances_.empty()) EndTransactions();
+    return Status::OK();
+  }
+
+  // The slot may still hold changes of a table that has left, or was dropped. They count unless its
+  // target is another's now.
+  Status SeeOff(const std::string& key, const std::string& position,
+                const std::vector<PublishedTable>& tables) {
+    const PublishedTable table = TableIn(key);
+    Move(key, std::nullopt);
+    const auto takes_its_place = [&](const PublishedTable& other) {
+      return other.oid == table.oid ||
+             TargetOf(other, options_.upserted_table) == TargetOf(table, options_.upserted_table);
+    };
+    if (std::ranges::any_of(tables, takes_its_place)) return Status::OK();
+    Lsn until = ParseLsn(position.substr(position.find(' ') + 1));
+    if (key.starts_with(kTablePrefix)) ARROW_RETURN_NOT_OK(server_->FlushedLsn().Value(&until));
+    if (stream_->reached() >= until) return Status::OK();
+    const Lsn copied_at = ParseLsn(position);
+    copied_[table.oid] = {table, copied_at};
+    Move(Concat(kLeftPrefix, key.substr(key.find(' ') + 1)),
+         Concat(FormatLsn(copied_at), " ", FormatLsn(until)));
     return Status::OK();
   }
 
@@ -255,6 +360,7 @@ class Publication final : public Source {
     ARROW_ASSIGN_OR_RAISE(PostgresConnection connection,
                           options_.endpoint.Connect(/*replicates=*/true));
     CopyStream keeper(std::move(connection));
+    ARROW_RETURN_NOT_OK(keeper.LiftTransactionTimeout());
     ARROW_ASSIGN_OR_RAISE(const auto row,
                           keeper.Run(Concat("CREATE_REPLICATION_SLOT frazil_copy_", RandomBits(),
                                             " TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT")));

@@ -12,17 +12,22 @@ int64_t IntegerIn(const std::optional<std::string>& text) {
   return text.and_then(ParseInteger).value_or(0);
 }
 
-// Older servers lack some columns of pg_publication_tables, so those are read through JSON.
+// Older servers lack some columns of pg_publication_tables, so those are read through JSON. They
+// lack pg_publication_namespace too, so its rows are found by what they depend on.
 constexpr std::string_view kTables = R"(
   SELECT c.oid, p.schemaname, p.tablename, c.relkind = 'p',
     has_any_column_privilege(c.oid, 'SELECT') AND has_schema_privilege(c.relnamespace, 'USAGE'),
     c.relreplident = 'f' OR EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid
       AND (indisreplident OR (indisprimary AND c.relreplident = 'd'))),
     to_jsonb(p) ->> 'rowfilter',
-    greatest(c.relpages, (SELECT max(relpages) FROM pg_partition_tree(c.oid) JOIN pg_class ON oid = relid)),
+    CASE WHEN has_table_privilege(c.oid, 'SELECT') THEN greatest(c.relpages,
+      (SELECT max(relpages) FROM pg_partition_tree(c.oid) JOIN pg_class ON oid = relid)) END,
     (SELECT max(attnum) FROM pg_attribute WHERE atthasmissing
       AND (attrelid = c.oid OR attrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))),
-    (SELECT coalesce(max(r.oid), max(b.oid)) FROM pg_publication b
+    (SELECT coalesce(max(r.oid), max(s.objid), max(b.oid)) FROM pg_publication b
+      LEFT JOIN LATERAL (SELECT objid FROM pg_depend
+        WHERE classid = to_regclass('pg_catalog.pg_publication_namespace')
+          AND refobjid IN (b.oid, c.relnamespace) GROUP BY objid HAVING count(*) = 2) s ON true
       LEFT JOIN pg_publication_rel r ON prpubid = b.oid
         AND (prrelid = c.oid OR prrelid IN (SELECT relid FROM pg_partition_ancestors(c.oid)))
       WHERE b.pubname = $1)
@@ -54,11 +59,13 @@ constexpr std::string_view kKey = R"(
 Result<PostgresConnection> Endpoint::Connect(bool replicates, ConnectStep* failed_step) const {
   Properties all = keywords;
   // A sink may pause its reading for as long as a catalog is down. A first copy must not leave out
-  // rows that a policy hides.
+  // rows that a policy hides. Keepalives free the slot of a machine that has died.
   all["options"] +=
       " -c DateStyle=ISO -c TimeZone=UTC -c IntervalStyle=iso_8601 -c bytea_output=hex"
       " -c extra_float_digits=3 -c statement_timeout=0 -c wal_sender_timeout=0"
-      " -c idle_in_transaction_session_timeout=0 -c row_security=off";
+      " -c lock_timeout=0 -c idle_session_timeout=0 -c idle_in_transaction_session_timeout=0"
+      " -c row_security=off -c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10"
+      " -c tcp_keepalives_count=3";
   if (replicates) all["replication"] = "database";
   return PostgresConnection::Open(all, is_patient, failed_step);
 }
@@ -112,6 +119,12 @@ Result<Lsn> Server::FlushedLsn() {
              "SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE "
              "pg_current_wal_flush_lsn() END")
       .Map(ParseLsn);
+}
+
+Result<int64_t> Server::Timeline() {
+  return AskOne(R"(SELECT CASE WHEN NOT pg_is_in_recovery()
+    THEN ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::bigint END)")
+      .Map(IntegerIn);
 }
 
 Result<std::optional<SlotState>> Server::FindSlot(const std::string& name) {

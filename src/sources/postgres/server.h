@@ -41,7 +41,7 @@ struct PublishedTable {
   bool has_identity =
       false;  // Without one, Postgres refuses updates and deletes of a published table.
   std::string row_filter;
-  int64_t pages = 0;
+  int64_t pages = 0;  // 0 if the user may not read it by ranges of pages.
   // The last column that was added with a default, which older rows got without a change.
   int64_t last_filled_column = 0;
   int64_t membership = 0;  // Changes when the table joins the publication, or its filter does.
@@ -67,6 +67,8 @@ class Server {
 
   Result<std::string> SystemId();
   Result<Lsn> FlushedLsn();
+  // 0 on a standby, whose timeline can change in the middle of a stream.
+  Result<int64_t> Timeline();
   Result<std::optional<SlotState>> FindSlot(const std::string& name);
 
   // Of the publication. `wanted` may narrow them, by names with or without their schemas.

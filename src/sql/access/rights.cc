@@ -44,7 +44,8 @@ Status RequireCreate(const Caller& caller, const TableLink& link) {
 Status CheckUses(const Caller& caller, const Object& object) {
   for (const auto& used : object.uses) {
     if (used->kind == ObjectKind::kSource) {
-      ARROW_RETURN_NOT_OK(caller.Require(kSelect, used->key()));
+      ARROW_RETURN_NOT_OK(used->is_draft() ? CheckUses(caller, *used)
+                                           : caller.Require(kSelect, used->key()));
     } else if (used->kind < ObjectKind::kSource) {
       ARROW_RETURN_NOT_OK(RequireUsage(caller, *used) & CheckHasOwnIdentity(caller, *used));
     }
@@ -126,7 +127,7 @@ Status CheckMayRemove(const Session& session, const Object& object) {
 }  // namespace
 
 Status RequireUsage(const Caller& caller, const Object& object) {
-  ARROW_RETURN_NOT_OK(caller.Require(kUsage, object.key()));
+  if (!object.is_draft()) ARROW_RETURN_NOT_OK(caller.Require(kUsage, object.key()));
   for (const auto& used : object.uses) ARROW_RETURN_NOT_OK(RequireUsage(caller, *used));
   return Status::OK();
 }

@@ -48,6 +48,10 @@ struct Kafka final : Connector {
     return clauses.Unpacking(std::move(source));
   }
 
+  std::string_view why_not_whole() const override {
+    return topics.start.kind == KafkaStart::Kind::kLatest ? "starts at its end in each run" : "";
+  }
+
   Result<ReplayInput> ForReplay() const override { return clauses.ForReplay(); }
 
   bool has_deletes() const override { return true; }

@@ -20,6 +20,7 @@ constexpr auto kOptions = std::to_array<OptionSpec>({
     {"START TIMESTAMP"},
     {"SHARDS"},
     {"ON MISSING RECORDS", Takes::kChoice, "fail|skip"},
+    {"ON STRAY MESSAGES", Takes::kChoice, "load|skip"},
     {"ON RECREATED STREAM", Takes::kChoice, "fail|start_over"},
 });
 
@@ -48,6 +49,10 @@ struct Kinesis final : Connector {
   }
 
   bool has_deletes() const override { return true; }
+  std::string_view why_not_whole() const override {
+    return stream.starts_at_latest ? "starts at its end in each run" : "";
+  }
+
   Result<ReplayInput> ForReplay() const override { return clauses.ForReplay(); }
 
   void ListRights(const Environment& environment, IamPolicy& policy) const override {
@@ -80,6 +85,7 @@ Status ReadStream(const Options& options, KinesisSourceOptions& stream) {
   ARROW_RETURN_NOT_OK(options.Blame("STREAM", kinesis::StreamName(stream.stream).status()));
   stream.starts_at_latest = options.Text("START AT") == "latest";
   stream.skips_missing_records = options.Text("ON MISSING RECORDS") == "skip";
+  stream.skips_stray_messages = options.Text("ON STRAY MESSAGES") == "skip";
   stream.restarts_recreated_stream = options.Text("ON RECREATED STREAM") == "start_over";
   return options.Read("START TIMESTAMP", ParseStartTime, stream.start_time) &
          options.Read("SHARDS", kinesis::ParseShare, stream.share);

@@ -38,7 +38,7 @@ struct Postgres final : Connector {
     postgres::PublicationOptions own = options;
     own.endpoint = {PostgresKeywordsOf(connection->options), /*is_patient=*/!reading.to_end};
     own.reader = reading.reader;
-    own.may_have_several_tables = reading.routes;
+    own.upserted_table = reading.upserted_table;
     own.to_end = reading.to_end;
     return own;
   }

@@ -29,15 +29,14 @@ constexpr auto kIncludable = std::to_array<Includable>({
 });
 
 struct Webhook final : Connector {
+  std::string_view why_not_whole() const override {
+    return "keeps no records once they are committed";
+  }
+
   Result<std::unique_ptr<Source>> Open(const Reading& reading) const override {
     if (reading.environment.host == nullptr) {
       return Error(ErrorKind::kUsage, "the source ", name, " is a webhook, and so needs a server. ",
                    "Run the file with frazil serve");
-    }
-    if (reading.replaces) {
-      return Error(ErrorKind::kUsage,
-                   "a webhook keeps no records once they are committed, so they ",
-                   "cannot replace a table's. Leave WRITE MODE out");
     }
     webhook::SpoolSourceOptions options{
         .name = name, .reader = reading.use, .once = reading.to_end};

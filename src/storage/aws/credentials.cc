@@ -177,6 +177,7 @@ Status DescribeRole(const Properties& properties, std::string_view service, Role
       EndpointSetting(properties, {"sts.endpoint", "$AWS_ENDPOINT_URL_STS", "$AWS_ENDPOINT_URL"}));
   if (request.endpoint.empty()) request.endpoint = "https://" + AwsHost("sts", request.region);
   ARROW_ASSIGN_OR_RAISE(HttpOptions http, HttpOptionsFrom(properties));
+  if (http.ca_file.empty()) http.ca_file = FirstSetting(properties, {"$AWS_CA_BUNDLE"});
   request.http = std::make_shared<HttpClient>(std::move(http));
   ARROW_ASSIGN_OR_RAISE(const int64_t seconds,
                         IntegerProperty(properties, "client.assume-role.timeout-sec", 3600, 1));
@@ -218,8 +219,24 @@ std::optional<std::string> FindAwsRegion(const Properties& properties, std::stri
   return region;
 }
 
+AwsPartition AwsPartitionOf(std::string_view region) {
+  constexpr auto kPartitions = std::to_array<std::pair<std::string_view, AwsPartition>>({
+      {"cn-", {"aws-cn", "amazonaws.com.cn"}},
+      {"us-gov-", {"aws-us-gov", "amazonaws.com"}},
+      {"eusc-", {"aws-eusc", "amazonaws.eu"}},
+      {"us-iso-", {"aws-iso", "c2s.ic.gov"}},
+      {"us-isob-", {"aws-iso-b", "sc2s.sgov.gov"}},
+      {"eu-isoe-", {"aws-iso-e", "cloud.adc-e.uk"}},
+      {"us-isof-", {"aws-iso-f", "csp.hci.ic.gov"}},
+  });
+  for (const auto& [start, partition] : kPartitions) {
+    if (region.starts_with(start)) return partition;
+  }
+  return {"aws", "amazonaws.com"};
+}
+
 std::string AwsHost(std::string_view service, std::string_view region) {
-  return Concat(service, ".", region, ".amazonaws.com", region.starts_with("cn-") ? ".cn" : "");
+  return Concat(service, ".", region, ".", AwsPartitionOf(region).domain);
 }
 
 }  // namespace frazil

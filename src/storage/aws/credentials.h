@@ -46,6 +46,12 @@ Result<std::shared_ptr<AwsCredentials>> OpenAwsCredentials(const Properties& pro
 // profile's region. It never asks the network.
 std::optional<std::string> FindAwsRegion(const Properties& properties, std::string_view service);
 
+struct AwsPartition {
+  std::string_view name;  // As in an ARN.
+  std::string_view domain;
+};
+AwsPartition AwsPartitionOf(std::string_view region);
+
 // Such as "glue.eu-west-1.amazonaws.com".
 std::string AwsHost(std::string_view service, std::string_view region);
 

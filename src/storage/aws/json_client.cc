@@ -30,7 +30,8 @@ bool IsThrottled(const HttpResponse& response, std::string_view error) {
 // Some of these come with status 400.
 bool IsFailing(const HttpResponse& response, std::string_view error) {
   return response.is_transient() ||
-         IsOneOf(error, {"Internal", "OperationTimeout", "ServiceUnavailable", "RequestTimeout"});
+         IsOneOf(error, {"Internal", "OperationTimeout", "ServiceUnavailable", "RequestTimeout",
+                         "FederationSourceRetryable"});
 }
 
 bool RefusesKeys(std::string_view error) {
@@ -110,7 +111,9 @@ Result<AwsReply> AwsJsonClient::Attempt(const AwsCall& call, Duration& retry_aft
     }
     AwsReply reply = RefusalIn(response, *keys);
     reply.operation = call.operation;
-    const bool is_throttled = IsThrottled(response, reply.error);
+    const bool is_throttled =
+        IsThrottled(response, reply.error) ||
+        (call.waits_for_rivals && reply.error.starts_with("ConcurrentModification"));
     if (is_throttled || IsFailing(response, reply.error)) {
       retry_after = response.retry_after;
       return Error(

@@ -27,6 +27,7 @@ struct AwsCall {
   // Whether it does no harm to send it twice. If it does, it is sent again only if it had no
   // effect.
   bool is_repeatable = true;
+  bool waits_for_rivals = false;  // A concurrent modification is then only a reason to try again.
 };
 
 struct AwsReply {

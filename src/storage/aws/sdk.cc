@@ -25,28 +25,49 @@ class ProfileChain final : public auth::AWSCredentialsProviderChain {
   }
 };
 
+// After one failed refresh, a chain would go on for good with its next provider, as someone else.
+class Identity {
+ public:
+  explicit Identity(const auth::AWSCredentialsProviderChain& chain)
+      : providers_(chain.GetProviders()) {}
+
+  auth::AWSCredentials Keys() {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& provider : providers_) {
+      auth::AWSCredentials keys = provider->GetAWSCredentials();
+      if (keys.IsEmpty()) continue;
+      providers_ = {provider};
+      return keys;
+    }
+    return {};
+  }
+
+ private:
+  std::mutex mutex_;
+  Aws::Vector<std::shared_ptr<auth::AWSCredentialsProvider>> providers_;
+};
+
 // The SDK is never shut down: its threads may be at work until the process ends.
-auth::AWSCredentialsProvider& ProviderFor(const std::string& profile) {
+Identity& IdentityOf(const std::string& profile) {
   static std::mutex mutex;
-  static auto* const providers = [] {
+  static auto* const identities = [] {
     Aws::InitAPI(*new Aws::SDKOptions);
-    return new std::map<std::string, std::shared_ptr<auth::AWSCredentialsProvider>>;
+    return new std::map<std::string, std::unique_ptr<Identity>>;
   }();
   const std::scoped_lock lock(mutex);
-  auto& provider = (*providers)[profile];
-  if (provider) return *provider;
-  if (profile.empty()) {
-    provider = std::make_shared<auth::DefaultAWSCredentialsProviderChain>();
-  } else {
-    provider = std::make_shared<ProfileChain>(profile);
+  auto& identity = (*identities)[profile];
+  if (!identity) {
+    identity = profile.empty()
+                   ? std::make_unique<Identity>(auth::DefaultAWSCredentialsProviderChain())
+                   : std::make_unique<Identity>(ProfileChain(profile));
   }
-  return *provider;
+  return *identity;
 }
 
 }  // namespace
 
 std::optional<AwsKeys> SdkKeys(const std::string& profile) {
-  const auth::AWSCredentials found = ProviderFor(profile).GetAWSCredentials();
+  const auth::AWSCredentials found = IdentityOf(profile).Keys();
   if (found.IsEmpty()) return std::nullopt;
   return AwsKeys{found.GetAWSAccessKeyId(), found.GetAWSSecretKey(), found.GetSessionToken()};
 }

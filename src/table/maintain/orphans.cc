@@ -7,13 +7,16 @@
 #include <unordered_set>
 #include <utility>
 
+#include "base/random.h"
 #include "base/units.h"
 #include "iceberg/metadata_file.h"
 #include "storage/location.h"
+#include "table/add_data.h"
 #include "table/maintain/policy.h"
 #include "table/maintain/reach.h"
 #include "table/maintain/removal.h"
 #include "table/maintain/trash.h"
+#include "table/orphan_fence.h"
 
 namespace frazil {
 namespace {
@@ -48,6 +51,57 @@ Result<KnownNames> NamesKnownTo(const Workplace& place) {
   ARROW_RETURN_NOT_OK(ForEachReached(place, *table.metadata,
                                      [&](const TableFile& file) { names.Add(file.location); }));
   return names;
+}
+
+Status DropKnown(const Workplace& place, std::vector<StoredFile>& files) {
+  ARROW_ASSIGN_OR_RAISE(const KnownNames known, NamesKnownTo(place));
+  std::erase_if(files, [&](const StoredFile& file) { return known.Has(file.location); });
+  return Status::OK();
+}
+
+iceberg::Timestamp WrittenAt(const StoredFile& file) {
+  return std::chrono::floor<std::chrono::milliseconds>(file.modified);
+}
+
+Result<iceberg::Timestamp> TimeOfTheStore(const Table& table) {
+  const std::string probe =
+      Concat(iceberg::MetadataFolder(*table.metadata), "/clock-", RandomUuid(), ".avro");
+  ARROW_RETURN_NOT_OK(table.storage->Write(probe, ""));
+  const Result<std::optional<StoredFile>> stored = table.storage->Stat(probe);
+  DeleteUnused(*table.storage, {probe});
+  ARROW_RETURN_NOT_OK(stored);
+  if (!*stored) return Error(ErrorKind::kConflict, "another process is removing orphans");
+  return WrittenAt(**stored);
+}
+
+Status RaiseFence(Workplace& place, iceberg::Timestamp fence) {
+  AddData nothing({.branch = place.branch, .resolve = [](Draft& draft, FileChanges& changes) {
+                     changes.rewritten_at = draft.metadata().last_sequence;
+                     return Status::OK();
+                   }});
+  return place.Commit([&](Draft& draft) -> Status {
+    ARROW_ASSIGN_OR_RAISE(const iceberg::Timestamp old, OrphanFenceOf(draft.metadata()));
+    if (old >= fence) return Status::OK();
+    ARROW_RETURN_NOT_OK(nothing.Plan(draft, {{std::string(kUpkeepJobKey), "orphans"}}));
+    return SetOrphanFence(draft, fence);
+  });
+}
+
+// Leaves those of `orphans` that no writer of Frazil's can commit any more.
+Status FenceOff(Workplace& place, std::chrono::milliseconds least_age,
+                std::vector<StoredFile>& orphans) {
+  if (orphans.empty()) return Status::OK();
+  // To a clock that is far ahead, the files of every commit under way look old.
+  constexpr std::chrono::seconds kCoarsestTime(2);
+  ARROW_ASSIGN_OR_RAISE(const iceberg::Timestamp now, TimeOfTheStore(place.table));
+  std::erase_if(orphans, [&](const StoredFile& file) {
+    return WrittenAt(file) > now + kCoarsestTime - least_age;
+  });
+  if (orphans.empty()) return Status::OK();
+  const iceberg::Timestamp fence = std::ranges::max(orphans | std::views::transform(WrittenAt));
+  ARROW_RETURN_NOT_OK(RaiseFence(place, fence));
+  ARROW_RETURN_NOT_OK(place.Reload());
+  return DropKnown(place, orphans);
 }
 
 // Such as Hadoop's checksums and markers. A partition's folder may start so too.
@@ -137,30 +191,31 @@ Result<std::vector<std::string>> RemoveOrphans(Workplace& place, const OrphanOpt
   }
 
   // The listing first: whatever is committed while it runs is then known.
-  ARROW_ASSIGN_OR_RAISE(const std::vector<StoredFile> listing, place.table.storage->List(location));
+  ARROW_ASSIGN_OR_RAISE(std::vector<StoredFile> files, place.table.storage->List(location));
   ARROW_RETURN_NOT_OK(place.Reload());
-  ARROW_ASSIGN_OR_RAISE(const KnownNames known, NamesKnownTo(place));
   Territory territory(place.table);
-  territory.NoteListing(listing);
+  territory.NoteListing(files);
+  ARROW_RETURN_NOT_OK(DropKnown(place, files));
 
   std::vector<std::string> unknown;
-  std::vector<std::string> orphans;
-  for (const StoredFile& file : listing) {
-    if (known.Has(file.location)) continue;
+  std::vector<StoredFile> orphans;
+  for (const StoredFile& file : files) {
     ARROW_ASSIGN_OR_RAISE(const bool is_own, territory.Owns(file.location));
     const std::string plain = PlainForm(file.location);
     if (!is_own || !plain.starts_with(root)) continue;
     unknown.push_back(file.location);
     const std::string_view path = std::string_view(plain).substr(root.size());
-    const bool is_old = std::chrono::floor<std::chrono::milliseconds>(file.modified) < cutoff;
-    if (is_old && path.starts_with(part) && !IsHidden(path) &&
+    if (WrittenAt(file) < cutoff && path.starts_with(part) && !IsHidden(path) &&
         (!options.spares_other_names || IsNamedByAWriter(path))) {
-      orphans.push_back(file.location);
+      orphans.push_back(file);
     }
   }
   if (!orphans.empty()) ARROW_RETURN_NOT_OK(CheckNotShared(place, unknown));
-  std::ranges::sort(orphans);
-  return RemoveOwnFiles(place, territory, std::move(orphans), options.is_dry_run);
+  if (!options.is_dry_run) ARROW_RETURN_NOT_OK(FenceOff(place, least_age, orphans));
+  auto locations =
+      orphans | std::views::transform(&StoredFile::location) | std::ranges::to<std::vector>();
+  std::ranges::sort(locations);
+  return RemoveOwnFiles(place, territory, std::move(locations), options.is_dry_run);
 }
 
 }  // namespace frazil

@@ -32,7 +32,10 @@ Status CheckIsOnlyName(const Workplace& place) {
   for (const TableName& original :
        {TableName{table.name.namespace_levels, name}, {{folder.parent_path().stem()}, name}}) {
     if (original == table.name || !ValidateTableName(original).ok()) continue;
-    const std::optional<Table> other = place.catalog.Load(original).ValueOr(std::nullopt);
+    const Result<std::optional<Table>> loaded = place.catalog.Load(original);
+    // Some catalogs refuse, for good, to say that a table does not exist.
+    if (KindOf(loaded.status()) == ErrorKind::kRetryable && !loaded.ok()) return loaded.status();
+    const std::optional<Table> other = loaded.ValueOr(std::nullopt);
     if (!other || other->metadata->uuid != table.metadata->uuid) continue;
     return Error(ErrorKind::kUsage, "it is a second name for the files of ", ToString(original),
                  ". Use that table, or drop one of the two names, without PURGE");

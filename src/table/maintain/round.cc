@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/units.h"
+#include "base/versioned_json.h"
 #include "table/maintain/agenda.h"
 #include "table/maintain/expire.h"
 #include "table/maintain/orphans.h"
@@ -20,6 +21,15 @@ namespace {
 constexpr int64_t kMaxBytesOfACommit = int64_t{2} << 30;
 constexpr size_t kMaxGroupsOfACommit = 1000;
 
+// A damaged lease or agenda is written anew, but a newer release's has to stay.
+Status CheckNoNewerRecord(const Properties& properties) {
+  for (const auto& [key, value] : properties) {
+    if (!key.starts_with("frazil.upkeep.") || !IsNewerRecord(value)) continue;
+    return Error(ErrorKind::kFatal, "property ", key, " is a newer release's. Use a newer release");
+  }
+  return Status::OK();
+}
+
 class Round {
  public:
   Round(Workplace& outer, const Lease& lease, const RoundOptions& options)
@@ -29,7 +39,9 @@ class Round {
   }
 
   RoundReport Run() {
-    report_.failure = UpkeepPolicy::From(place_.table.metadata->properties).Value(&policy_);
+    const Properties& properties = place_.table.metadata->properties;
+    report_.failure =
+        UpkeepPolicy::From(properties).Value(&policy_) & CheckNoNewerRecord(properties);
     if (place_.table.is_kept_by_catalog) {
       report_.skipped = "its catalog does the upkeep";
     } else if (const Status only = options_.is_asked ? CheckIsOnlyName(place_) : Status::OK();
@@ -101,7 +113,7 @@ class Round {
     outer_.table = table;
     const Status status = outer_.Commit([&](Draft& draft) -> Status {
       ARROW_RETURN_NOT_OK(plan(draft));
-      return draft.updates().empty() ? Status::OK() : lease_.Renew(outer_, draft);
+      return draft.updates().empty() || !is_holder_ ? Status::OK() : lease_.Renew(outer_, draft);
     });
     table = outer_.table;
     return status;

@@ -21,8 +21,8 @@
 
 namespace frazil {
 
-// One file of position deletes; or the equality deletes of one partition and one set of columns.
-// Those share a map, so that a row is looked up once however many files there are.
+// One file of position deletes; or the equality deletes of one snapshot, partition and set of
+// columns. Those share a map, so that a row is looked up once however many files there are.
 struct LoadedDeletes {
   std::shared_mutex mutex;
   std::set<std::string> files;
@@ -149,7 +149,7 @@ Result<std::vector<KeyFilter>> DeleteLoader::KeyFilters(const ScanTask& task) {
   std::map<std::string, std::shared_ptr<LoadedDeletes>> groups;
   for (const auto& entry : task.deletes) {
     if (entry->file.content != iceberg::FileContent::kEqualityDeletes) continue;
-    std::string name;
+    std::string name = Concat(std::to_underlying(task.snapshot), ' ');
     for (const iceberg::FieldId id : entry->file.equality_fields) {
       name += std::to_string(std::to_underlying(id)) + ',';
     }

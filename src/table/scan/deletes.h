@@ -36,7 +36,7 @@ class KeyFilter {
   iceberg::SequenceNumber data_sequence_;
 };
 
-// For the tasks of one snapshot, from any thread. Its arguments outlive it.
+// From any thread. Its arguments outlive it.
 class DeleteLoader {
  public:
   DeleteLoader(const Table& table, const NameMapping& mapping, int64_t cache_bytes);

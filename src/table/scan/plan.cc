@@ -116,12 +116,13 @@ Result<ScanPlan> PlanScan(const Table& table, const iceberg::Snapshot* snapshot,
   ARROW_ASSIGN_OR_RAISE(auto deletes,
                         Collect<ManifestEntry>(table, of_deletes, pruner, std::identity()));
   const DeleteIndex index(*table.metadata, std::move(deletes));
-  ARROW_ASSIGN_OR_RAISE(plan.tasks,
-                        Collect<ScanTask>(table, of_data, pruner, [&](ManifestEntry entry) {
-                          DeleteEntries applying = index.For(entry);
-                          if (!options.keeps_metrics) entry.file.metrics.clear();
-                          return ScanTask{std::move(entry), std::move(applying)};
-                        }));
+  ARROW_ASSIGN_OR_RAISE(
+      plan.tasks, Collect<ScanTask>(table, of_data, pruner, [&](ManifestEntry entry) {
+        DeleteEntries applying = index.For(entry);
+        if (!options.keeps_metrics) entry.file.metrics.clear();
+        return ScanTask{
+            .data = std::move(entry), .deletes = std::move(applying), .snapshot = snapshot->id};
+      }));
   std::ranges::stable_sort(plan.tasks, {},
                            [](const ScanTask& task) { return task.data.data_sequence; });
   plan.manifests_skipped = plan.manifests - std::ssize(of_data);

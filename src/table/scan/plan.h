@@ -33,6 +33,7 @@ struct ScanTask {
   int64_t begin = 0;
   int64_t end = std::numeric_limits<int64_t>::max();
   std::shared_ptr<const iceberg::PositionSet> only;  // If set, all other rows count as deleted.
+  iceberg::SnapshotId snapshot{};  // Whose deletes they are, where a reader has tasks of several.
 };
 
 struct PlanOptions {

@@ -41,7 +41,7 @@ class TaskReader {
   virtual Result<std::shared_ptr<arrow::RecordBatch>> Next() = 0;
 };
 
-// For tasks of one snapshot, from any number of threads. It waits for no pool but Arrow's for I/O,
+// For tasks of one table, from any number of threads. It waits for no pool but Arrow's for I/O,
 // so it may be used on the CPU pool. Files have to be Parquet, and not encrypted.
 class TableReader {
  public:

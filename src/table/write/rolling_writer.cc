@@ -6,6 +6,7 @@
 #include <arrow/io/interfaces.h>
 #include <arrow/record_batch.h>
 
+#include "base/parallel.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "table/write/batches.h"
@@ -40,7 +41,7 @@ Status FileSet::Add(NewFile file, iceberg::DataFile description) {
   added_bytes_ += description.size;
   added_.push_back(std::move(description));
   // Not on Arrow's I/O pool, where a close would wait for uploads that are queued behind it.
-  closing_.push_back(std::async(std::launch::async | std::launch::deferred,
+  closing_.push_back(std::async(SideBySide() | std::launch::deferred,
                                 [stream = std::move(file.stream)] { return stream->Close(); }));
   return WaitUntilClosing(kMaxClosing);
 }

@@ -173,7 +173,9 @@ function Detail({ flow }: { flow: Flow }) {
           />
         </Card>
       )}
-      {dialog === "edit" && <EditDialog flow={flow} onClose={() => setDialog("")} />}
+      {dialog === "edit" && (
+        <EditDialog flow={flow} sources={sources} onClose={() => setDialog("")} />
+      )}
       {dialog === "delete" && (
         <DeleteDialog
           flow={flow}

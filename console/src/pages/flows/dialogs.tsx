@@ -1,7 +1,7 @@
 // Editing and deleting a flow.
 import { useState } from "preact/hooks";
 import { removeUpload } from "../../lib/api.ts";
-import { type Flow, isRouted, useStatus } from "../../lib/live.ts";
+import { type Flow, isRouted, useStatus, writersOf } from "../../lib/live.ts";
 import { type Dependency, type Named, ownSecretsOf, usersOf } from "../../lib/objects.ts";
 import { useMay } from "../../lib/rights.ts";
 import { go, link, sqlLink } from "../../lib/router.ts";
@@ -22,7 +22,11 @@ export function redefinitionOf(flow: Flow): string {
       /^CREATE\s+(OR\s+REPLACE\s+)?(MATERIALIZED\s+VIEW\s+)(IF\s+NOT\s+EXISTS\s+)?/i,
       "CREATE OR REPLACE $2",
     );
-  return `-- A sink of the same name goes on from where this one stops.\nDROP ${subjectOf(flow)};\n${text}`;
+  const start = /^CREATE\s+SINK\s+(IF\s+NOT\s+EXISTS\s+)?/i;
+  // An INSERT is a sink too.
+  return start.test(text)
+    ? text.replace(start, "CREATE OR REPLACE SINK ")
+    : `DROP ${subjectOf(flow)};\n${text}`;
 }
 
 function timingOf(flow: Flow): Timing {
@@ -51,7 +55,13 @@ function alterationOf(flow: Flow, timing: Timing, mode: string): sql.Step[] {
   ];
 }
 
-export function EditDialog({ flow, onClose }: { flow: Flow; onClose: () => void }) {
+interface DialogProps {
+  flow: Flow;
+  sources: Named[];
+  onClose: () => void;
+}
+
+export function EditDialog({ flow, sources, onClose }: DialogProps) {
   const [timing, setTiming] = useState(timingOf(flow));
   const [mode, setMode] = useState(flow.write_mode);
   const startsReplacing = mode === "truncate_insert" && mode !== flow.write_mode;
@@ -64,7 +74,7 @@ export function EditDialog({ flow, onClose }: { flow: Flow; onClose: () => void 
       onClose={onClose}
       onDone={() => toast("Saved")}
     >
-      {flow.write_mode !== "upsert" && (
+      {flow.write_mode !== "upsert" && sources.every((each) => each.type !== "webhook") && (
         <Radios
           label="Write mode"
           choices={WRITE_MODES.slice(0, 2)}
@@ -92,15 +102,14 @@ function lossOf(source: Named): string {
   return uploadOf(source) ? ", with its uploaded file" : "";
 }
 
-interface DeleteProps {
-  flow: Flow;
-  sources: Named[];
-  uses: Dependency[];
-  onClose: () => void;
-}
-
-export function DeleteDialog({ flow, sources, uses, onClose }: DeleteProps) {
-  const { administrator, role } = useStatus();
+export function DeleteDialog({
+  flow,
+  sources,
+  uses,
+  onClose,
+}: DialogProps & { uses: Dependency[] }) {
+  const { administrator, role, sinks } = useStatus();
+  const others = writersOf(flow, sinks).filter((each) => each.name !== flow.name);
   const own = sources.filter(
     (each) =>
       usersOf(uses, "source", each.name).length === 1 && (administrator || each.owner === role),
@@ -148,7 +157,10 @@ export function DeleteDialog({ flow, sources, uses, onClose }: DeleteProps) {
           {lossOf(source)}
         </Checkbox>
       ))}
-      {!isView && ownsTable && (
+      {others.length > 0 && (
+        <p class="note">It is also written by {others.map((each) => each.name).join(" and ")}.</p>
+      )}
+      {!isView && ownsTable && others.length === 0 && (
         <Checkbox checked={dropsTable} onChange={setDropsTable}>
           Also delete the table {sql.tableLabel(flow)}, with its files
         </Checkbox>

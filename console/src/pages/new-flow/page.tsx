@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import { select } from "../../lib/api.ts";
 import { plural } from "../../lib/format.ts";
 import { useAction, useLoad, useSettled } from "../../lib/hooks.ts";
-import { refresh, useStatus } from "../../lib/live.ts";
+import { isRouted, refresh, useStatus, writersOf } from "../../lib/live.ts";
 import { type Named, namesOf, useObjects } from "../../lib/objects.ts";
 import { useCreatable } from "../../lib/rights.ts";
 import { flowLink, go, link, type Route } from "../../lib/router.ts";
@@ -31,7 +31,7 @@ interface FormProps {
   creatable: string[];
 }
 
-function firstChoices({ query, objects, creatable }: FormProps): Choices {
+function firstChoices({ query, objects, creatable }: FormProps, now: number): Choices {
   const { type = "", destination, path, file } = query;
   const isGiven = Object.hasOwn(SOURCE_KINDS, type);
   if (unfinished && !isGiven)
@@ -49,6 +49,7 @@ function firstChoices({ query, objects, creatable }: FormProps): Choices {
     partitions: [],
     timing: newTiming(isGiven ? "2s" : "10s"),
     runsNow: true,
+    begunAt: new Date(now).toISOString(),
   };
 }
 
@@ -133,12 +134,17 @@ function Target({ choices, plan, objects, change }: SectionProps) {
   );
 }
 
+const FATES_OF_ROWS: Record<string, string> = {
+  insert: "They stay, so records that they were made of would be there twice.",
+  truncate_insert: "The first run replaces them.",
+  upsert: "Those that have a record’s key are replaced.",
+};
+
 function WriteMode({ choices, plan, change, columns }: SectionProps & { columns: string[] }) {
   const label = sql.tableLabel(plan.table);
   const isSettled = useSettled(label) === label && plan.table.table_name;
-  const rows = useLoad(plan.mode === "truncate_insert" && isSettled ? label : null, () =>
-    rowsIn(plan.table),
-  );
+  const rows = useLoad(isSettled && !isRouted(plan.table) ? label : null, () => rowsIn(plan.table));
+  const writers = writersOf(plan.table, useStatus().sinks).map((flow) => flow.name);
   return (
     <Card title="3. Write mode">
       <Radios
@@ -161,7 +167,9 @@ function WriteMode({ choices, plan, change, columns }: SectionProps & { columns:
       )}
       {!!rows.data && (
         <Notice>
-          {label} has {plural(rows.data, "row")}. The first run replaces them.
+          {label} has {plural(rows.data, "row")}
+          {writers.length > 0 && `, and is written by ${writers.join(" and ")}`}.{" "}
+          {FATES_OF_ROWS[plan.mode]}
         </Notice>
       )}
     </Card>
@@ -170,8 +178,8 @@ function WriteMode({ choices, plan, change, columns }: SectionProps & { columns:
 
 function FlowForm(props: FormProps) {
   const { objects } = props;
-  const { sinks, administrator } = useStatus();
-  const [choices, setChoices] = useState(() => firstChoices(props));
+  const { sinks, administrator, now } = useStatus();
+  const [choices, setChoices] = useState(() => firstChoices(props, now));
   const [flows] = useState(sinks.map((flow) => flow.name));
   const [rowsAtRisk, setRowsAtRisk] = useState(0);
   const creating = useAction();
@@ -193,6 +201,11 @@ function FlowForm(props: FormProps) {
   const create = async (): Promise<void> => {
     if (plan.sources.some((source) => !source.isComplete))
       throw new Error("A source is not complete. Fill it in, or remove it.");
+    const distinct = new Set(
+      plan.sources.map(({ type, values }) => JSON.stringify([type, values])),
+    );
+    if (distinct.size < plan.sources.length)
+      throw new Error("Two sources are the same, so each row would come twice. Remove one.");
     const rows = plan.mode === "truncate_insert" ? await rowsIn(plan.table) : 0;
     if (rows > 0) return setRowsAtRisk(rows);
     await sql.apply(plan.steps);

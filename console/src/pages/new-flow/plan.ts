@@ -28,6 +28,7 @@ export interface Choices {
   partitions: Partition[];
   timing: Timing;
   runsNow: boolean;
+  begunAt: string; // When the form was opened.
 }
 
 export interface Source {
@@ -90,11 +91,29 @@ export interface Plan {
   previewDraft?: string;
 }
 
-function modeOf(choices: Choices, sources: Source[], hasChanges: boolean): string {
+function isWebhook({ type, values }: Source, objects: Named[]): boolean {
+  const isExisting = !kindOf(type).clauses;
+  return isExisting
+    ? namesOf(objects, "source", "webhook").includes(values.source ?? "")
+    : type === "webhook";
+}
+
+/** Each run would begin at the end again, and find nothing. */
+const withFixedStart = (source: Source, time: string): Source =>
+  source.values.start === "latest"
+    ? { ...source, values: { ...source.values, start: time } }
+    : source;
+
+function modeOf(
+  choices: Choices,
+  sources: Source[],
+  hasChanges: boolean,
+  objects: Named[],
+): string {
   if (choices.mode) return choices.mode;
   if (hasChanges) return "upsert";
   const isWhole = (source: Source): boolean => source.type === "postgres";
-  const canReplace = sources.every((source) => source.type !== "webhook");
+  const canReplace = !sources.some((source) => isWebhook(source, objects));
   return (choices.timing.isScheduled && canReplace) || sources.every(isWhole)
     ? "truncate_insert"
     : "insert";
@@ -117,7 +136,8 @@ export function planOf(
 ): Plan {
   const sources = choices.sources.map((each) => sourceOf(each, objects));
   const first = sources[0];
-  const suggested = sql.slug((first && kindOf(first.type).suggest(first.values)) ?? "");
+  const hint = first && kindOf(first.type).suggest(first.values);
+  const suggested = hint ? sql.slug(hint) || "data" : "";
   const routes = sources.some(({ values }) => isPublication(values) && !values.table);
   const table_name = choices.table ?? (routes ? "{table}" : suggested);
   const name =
@@ -136,7 +156,7 @@ export function planOf(
   const prefix = isAdministrator || table.namespace === "public" ? "" : `${table.namespace}.`;
 
   const hasChanges = sources.some(({ values }) => isPublication(values) || !!values.envelope);
-  const mode = modeOf(choices, sources, hasChanges);
+  const mode = modeOf(choices, sources, hasChanges, objects);
   const clause =
     mode === "upsert" ? keyClause(choices.key, hasChanges) : hasChanges ? "\n  ENVELOPE NONE" : "";
   const terms = choices.partitions
@@ -147,7 +167,9 @@ export function planOf(
     ["PARTITION BY", terms.length > 0 && `(${terms.join(", ")})`],
     ...timingOptions(choices.timing),
   ]);
-  const { steps, from } = inputOf(sources, sql.slug(name), prefix, objects);
+  const hasRuns = choices.timing.isScheduled || mode === "truncate_insert";
+  const read = sources.map((each) => (hasRuns ? withFixedStart(each, choices.begunAt) : each));
+  const { steps, from } = inputOf(read, sql.slug(name), prefix, objects);
   const withOptions = options && `\n  WITH ${options.replaceAll("\n", "\n  ")}`;
   steps.push(
     sql.create("SINK", name, `FROM ${from}\n  ${into(table_name)}${clause}${withOptions}`),

@@ -95,7 +95,7 @@ const START: FieldSpec = {
 };
 
 const stream = (kind: string, key: string) => (v: Values) =>
-  `FROM ${kind} CONNECTION ${sql.name(v.connection || "name")} ${optionList([[key, sql.text(v.stream?.trim() ?? "")], option("START AT", v.start)])}${format(v)}`;
+  `FROM ${kind} CONNECTION ${sql.name(v.connection || "name")} ${optionList([[key, sql.text(v.stream?.trim() ?? "")], option(v.start === "latest" ? "START AT" : "START TIMESTAMP", v.start)])}${format(v)}`;
 
 const files = (v: Values): string =>
   `FROM FILES (${sql.text(v.path?.trim() ?? "")})${v.aws ? ` USING AWS CONNECTION ${sql.name(v.aws)}` : ""}${format(v)}`;

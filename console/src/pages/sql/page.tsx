@@ -13,7 +13,7 @@ import { ResultCard } from "./result.tsx";
 
 const MAX_ROWS = 50_000;
 const DESTROYS =
-  /^(drop|delete|truncate|update|merge|create\s+or\s+replace|alter\s+table\b.*\b(drop|alter\s+column)|with\b.*\b(delete|update|merge)|call\b.*\b(expire|remove|rollback|set_current)\w*)\b/is;
+  /^(drop|delete|truncate|update|merge|create\s+or\s+replace|alter\s+table\b.*\b(drop|replace|alter\s+column)|(create|alter)\s+sink\b.*\bwrite\s+mode\W+(truncate_insert|replace)|with\b.*\b(delete|update|merge)|call\b.*\b(expire|remove|rollback|set_current)\w*)\b/is;
 
 // Only in memory, since it may hold a secret.
 let lastText = "";

@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import { ApiError, runOne } from "../../lib/api.ts";
 import { bytes, count, percent, relative } from "../../lib/format.ts";
 import { useLoad, useSelect } from "../../lib/hooks.ts";
-import { useStatus } from "../../lib/live.ts";
+import { useStatus, writersOf } from "../../lib/live.ts";
 import { useMay } from "../../lib/rights.ts";
 import { flowLink, link, type Route, sqlLink, tableLink } from "../../lib/router.ts";
 import { type TableRef, tableLabel, tableSql } from "../../lib/sql.ts";
@@ -71,7 +71,7 @@ export function TablePage({ query }: Route) {
   const may = useMay(`TABLE ${name}`);
   const totals = useSelect<Health>(totalsOf(name), EVERY_MS);
   const [changes, setChanges] = useState(0);
-  const writers = sinks.filter((flow) => tableLabel(flow) === tableLabel(table));
+  const writers = writersOf(table, sinks);
   const onChange = (): void => {
     totals.reload();
     setChanges(changes + 1);
@@ -83,8 +83,7 @@ export function TablePage({ query }: Route) {
       <a href={flowLink(flow.name)}>{flow.name}</a>,
     ]),
   ];
-  const isAwaited =
-    totals.error instanceof ApiError && totals.error.code === 404 && writers.length > 0;
+  const isMissing = totals.error instanceof ApiError && totals.error.code === 404;
   const health = totals.data?.[0];
   return (
     <Page
@@ -97,10 +96,10 @@ export function TablePage({ query }: Route) {
         </Button>
       }
     >
-      {isAwaited ? (
+      {isMissing ? (
         <Card>
-          <Empty icon="table" title="The table does not exist yet">
-            It appears here with its flow’s first commit.
+          <Empty icon="table" title={`The table does not exist${writers.length > 0 ? " yet" : ""}`}>
+            {writers.length > 0 && "It appears here with its flow’s first commit."}
           </Empty>
         </Card>
       ) : (

@@ -89,7 +89,8 @@ function RollbackDialog({ table, writers, snapshot, onClose, onChange }: DialogP
       {writers.length > 0 && (
         <Notice>
           The flow {writers.map((flow) => flow.name).join(" and ")} will read those records again,
-          or stop if its source no longer has them. Pause it first to keep them out.
+          or stop if its source no longer has them. Pause it first to keep them out. Records of a
+          webhook are not kept, so its flow goes on without them.
         </Notice>
       )}
     </SqlDialog>

@@ -1,0 +1,45 @@
+#include "table/orphan_fence.h"
+
+#include <chrono>
+#include <string>
+
+#include "base/parallel.h"
+#include "base/versioned_json.h"
+
+namespace frazil {
+namespace {
+
+constexpr std::string_view kKey = "frazil.upkeep.orphan-fence";
+
+}  // namespace
+
+Result<iceberg::Timestamp> OrphanFenceOf(const iceberg::TableMetadata& table) {
+  const std::optional<std::string> text = FindProperty(table.properties, kKey);
+  if (!text) return iceberg::Timestamp();
+  const auto from_json = [](const nlohmann::json& record) {
+    return iceberg::Timestamp(std::chrono::milliseconds(record.at("written-ms").get<int64_t>()));
+  };
+  return WithContext(ParseVersioned<iceberg::Timestamp>(*text, from_json), "property ", kKey);
+}
+
+Status SetOrphanFence(Draft& draft, iceberg::Timestamp fence) {
+  const nlohmann::json record = {{"version", kRecordVersion},
+                                 {"written-ms", fence.time_since_epoch().count()}};
+  return draft.Add(iceberg::SetProperties{{{std::string(kKey), DumpJson(record)}}});
+}
+
+Status CheckPastOrphanFence(const Draft& draft, std::span<const iceberg::DataFile> files,
+                            iceberg::Timestamp known) {
+  ARROW_ASSIGN_OR_RAISE(const iceberg::Timestamp fence, OrphanFenceOf(draft.metadata()));
+  if (fence <= known) return Status::OK();
+  return ForEachSideBySide(files.size(), [&](size_t i) -> Status {
+    ARROW_ASSIGN_OR_RAISE(const auto stored, draft.storage().Stat(files[i].path));
+    if (stored && std::chrono::floor<std::chrono::milliseconds>(stored->modified) > fence) {
+      return Status::OK();
+    }
+    return Error(ErrorKind::kConflict, files[i].path, " has waited so long for its commit that ",
+                 "it passed for an orphan (table property frazil.upkeep.orphan-age-ms)");
+  });
+}
+
+}  // namespace frazil
