@@ -49,7 +49,7 @@ CONSOLE_READY := $(call stamp,console/node_modules,environment.yml console/packa
 
 # Divides the tests of a GoogleTest program among processes.
 in_shards = seq 0 $$(($(JOBS) - 1)) | \
-  xargs -P $(JOBS) -I SHARD env GTEST_TOTAL_SHARDS=$(JOBS) GTEST_SHARD_INDEX=SHARD $(1) --gtest_brief=1
+  xargs -P $(JOBS) -I {} env GTEST_TOTAL_SHARDS=$(JOBS) GTEST_SHARD_INDEX={} $(1) --gtest_brief=1
 
 build: build/release/build.ninja
 	$(CMAKE) --build --preset release -j $(JOBS) --target frazil

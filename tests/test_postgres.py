@@ -318,6 +318,7 @@ def test_a_dropped_table_gets_its_last_changes(db, identity):
     for name in ("t", "again"):
         db(f"CREATE TABLE {name} (id int PRIMARY KEY); INSERT INTO {name} VALUES (1), (2)")
     db(f"ALTER TABLE t REPLICA IDENTITY {identity}" + PUBLISH)
+    db.declare(sink="KEY (id)" * (identity == "FULL"))
     db.sync()
     for name in ("t", "again"):
         db(f"UPDATE {name} SET id = 3 WHERE id = 2; DROP TABLE {name}")

@@ -240,6 +240,15 @@ def test_csv_in_kafka_messages(frazil, kafka):
     assert frazil.rows("n.t", order_by="id") == [row for row in ROWS for _ in CSV_MESSAGES]
 
 
+def test_a_message_with_half_a_character_is_not_guessed_at(frazil, kafka):
+    topic = kafka.new_topic()
+    cut = [b'{"a": "%s"}' % end for end in (b"\xf0\x9f\x98", b"\xe2\x80", b"\xe2", b"\xc3")]
+    kafka.produce(topic, [*cut, b'{"a": "caf\xe9"}'])
+    assert "read as Windows-1252" in once(frazil, kafka.pipeline(topic)).stderr
+    assert frazil.rows("n.t") == [{"a": "café"}]
+    assert {letter["record"] for letter in frazil.rows("n.t_dead_letters")} == set(cut)
+
+
 def test_keys_of_kafka_messages(frazil, kafka):
     topic = kafka.new_topic()
     kafka.produce(topic, [{"id": 0}], key='{"id": 0}')

@@ -74,9 +74,9 @@ Result<Names> ChooseKey(const UpsertOptions& options, const iceberg::TableMetada
     return Error(ErrorKind::kUsage, "the table's key is ", Listed(declared), ", not ", Listed(key),
                  ". Use that key, or a new table");
   }
-  // The first records may be heartbeats, which show no key. The table's was checked when it was
-  // made.
-  if (options.is_enforced && !options.key.empty() && (upstream || declared.empty()))
+  // Heartbeats show no key, nor do the last changes of a table that has been dropped. The table's
+  // was checked when it was made.
+  if (options.is_enforced && !options.key.empty() && (has_upstream || declared.empty()))
     ARROW_RETURN_NOT_OK(CheckUnique(key, upstream));
   return key;
 }

@@ -22,7 +22,7 @@ constexpr size_t kMinHiddenBytes = 4;
 struct Revealed {
   std::string name;
   std::string value;
-  const Secret* origin = nullptr;  // Only to compare.
+  const Secret* origin = nullptr;  // Of a draft's.
 
   bool operator==(const Revealed&) const = default;
 };
@@ -106,7 +106,7 @@ std::string Secret::Value() const {
 
 std::string Secret::Reveal() const {
   std::string value = Value();
-  NoteRevealed({name, value, this});
+  NoteRevealed({name, value, is_draft() ? this : nullptr});
   return value;
 }
 

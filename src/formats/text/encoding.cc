@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <cstdint>
 #include <utility>
@@ -9,6 +10,7 @@
 #include <iconv.h>
 #include <simdjson.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "formats/records.h"
 
@@ -87,6 +89,17 @@ bool LooksWestern(std::string_view run, char next) {
   // What is left of a UTF-8 character that lost its end, unless it is the capital of SÃO.
   const bool is_lead = run.back() == '\xC2' || run.back() == '\xC3';
   return !is_lead || (next >= 'A' && next <= 'Z');
+}
+
+// As is left where a producer has cut UTF-8 at a number of bytes. In a file the other records
+// outvote it.
+bool HasCutCharacter(std::string_view bytes) {
+  const auto is_cut = [](uint8_t lead, uint8_t next) {
+    const bool continues = (next & 0xC0) == 0x80;
+    return lead >= 0xE0 && lead <= 0xF4 &&
+           (continues || ((lead == 0xE2 || lead == 0xF0) && next == '"'));
+  };
+  return std::ranges::adjacent_find(bytes, is_cut) != bytes.end();
 }
 
 bool IsPlausibly1252(std::string_view bytes) {
@@ -193,6 +206,12 @@ std::optional<std::string> RecodeAsUtf8(std::string_view text) {
   std::optional<std::string> recoded;
   if (!encoding.is_certain) {
     recoded = FromWindows1252(text);
+    if (recoded && HasCutCharacter(text)) return std::nullopt;
+    if (static std::atomic<bool> has_warned; recoded && !has_warned.exchange(true)) {
+      Log(LogLevel::kWarning,
+          "messages that are not UTF-8 are read as Windows-1252. If that is wrong, have their "
+          "producer send UTF-8");
+    }
   } else if (!encoding.transcode_from) {
     recoded = text;
   } else if (Result<Transcoder> transcoder = Transcoder::Open(*encoding.transcode_from);

@@ -118,6 +118,7 @@ Result<Properties> ConnectionSettings(const KafkaConnection& connection) {
   for (const auto& [key, value] : connection.properties) {
     // librdkafka takes a topic's settings with this prefix too.
     constexpr std::string_view kTopic = "topic.";
+    if (key == "isolation.level" && value == "read_committed") continue;
     if (std::ranges::contains(kReserved, key.substr(key.starts_with(kTopic) ? kTopic.size() : 0))) {
       return Usage("PROPERTIES: Frazil has to set ", Quoted(key), " itself. Leave it out");
     }

@@ -227,6 +227,10 @@ class Publication final : public Source {
   Result<bool> HasGoneBack(int64_t timeline) {
     const Lsn committed = ParseLsn(Position(kLsnKey));
     ARROW_ASSIGN_OR_RAISE(const Lsn flushed, server_->FlushedLsn());
+    if (flushed < committed && timeline == 0) {
+      return Error(ErrorKind::kRetryable, "the standby has yet to replay its log up to ",
+                   FormatLsn(committed));
+    }
     const int64_t before = ParseInteger(Position(kTimelineKey)).value_or(0);
     if (flushed < committed || timeline == 0 || before == 0 || timeline == before)
       return flushed < committed;
