@@ -187,3 +187,12 @@ def test_rescued_values_stay_with_their_rows_through_a_query(frazil):
         (1, None),
         (3, '{"v":"x"}'),
     ]
+
+
+def test_the_companion_s_snapshots_expire(frazil):
+    for number in range(4):
+        frazil.write("a.jsonl", [{"kind": "a", "id": number}], append=True)
+        frazil.load("a.jsonl", "--table", "n.{kind}")
+        frazil.sql("ALTER TABLE n.kind_routes SET PROPERTIES ('frazil.upkeep.max-snapshots' = '1')")
+    assert len(frazil.table("n.kind_routes").snapshots()) == 1
+    assert [row["id"] for row in frazil.rows("n.a", order_by="id")] == [0, 1, 2, 3]

@@ -9,16 +9,18 @@
 #include "base/parallel.h"
 #include "iceberg/evolution.h"
 #include "pipeline/sink_table.h"
+#include "table/maintain/policy.h"
 
 namespace frazil {
 namespace {
 
 // The companion holds no rows, but a table needs a column.
-iceberg::TableDefinition CompanionDefinition() {
+iceberg::TableDefinition CompanionDefinition(bool keeps_tables) {
   const iceberg::Field column{.name = "unused", .type = {.kind = iceberg::TypeKind::kBoolean}};
   return {.schema = iceberg::WithFreshIds({.fields = {column}}),
-          .properties = {
-              {"comment", "Holds the progress of a Frazil sink that routes rows to many tables."}}};
+          .properties = WithUpkeepDefaults(
+              {{"comment", "Holds the progress of a Frazil sink that routes rows to many tables."}},
+              keeps_tables)};
 }
 
 }  // namespace
@@ -169,7 +171,7 @@ Result<std::map<TableName, TableTally>> Targets::EndBatch(bool has_dead_letters,
     ARROW_RETURN_NOT_OK(EndRoutedBatch(batch, tallies));
     const bool needs_companion = has_dead_letters || !batch.deliveries.empty();
     if (needs_companion && !options_.dry_run && !committer_.table())
-      ARROW_RETURN_NOT_OK(stage_(CompanionDefinition()));
+      ARROW_RETURN_NOT_OK(stage_(CompanionDefinition(options_.keeps_tables)));
     return tallies;
   }
   Target& target = targets_.begin()->second;
