@@ -87,8 +87,13 @@ Status AlignProgress(Draft& draft, const std::string& branch) {
   for (const std::string& sink : SinksInHistoryOf(table, branch)) {
     const std::string key = ProgressPropertyKey(sink, branch);
     const auto found = FindProgress(table, sink, branch);
-    // A later property is how a source that cannot replay learns of the rollback.
     const std::string text = FindProperty(table.properties, key).value_or("");
+    if (Result<Progress> undone = ParseProgress(text); undone.ok() && !found.ok()) {
+      // Or it would count again, once all the snapshots before it have expired.
+      undone->stamp.sequence = iceberg::SequenceNumber{int64_t{1} << 62};
+      ARROW_ASSIGN_OR_RAISE(records[key], FormatProgress(*undone));
+    }
+    // A later property is how a source that cannot replay learns of the rollback.
     if (!found.ok() || text.contains(Concat('"', kNoReplayKey, '"'))) continue;
     if (const std::optional<Progress>& progress = *found) {
       ARROW_ASSIGN_OR_RAISE(records[key], FormatProgress(*progress));

@@ -43,6 +43,10 @@ TEST_P(Simulation, LosesAndDoublesNothing) {
 
 INSTANTIATE_TEST_SUITE_P(Part, Simulation, testing::Range(0, kParts));
 
+TEST(ASeed, ThatHasFoundAFaultPasses) {
+  for (const uint64_t seed : {746, 1353, 2162}) ASSERT_OK(Simulate(seed).verdict);
+}
+
 TEST(ASeed, ReplaysTheSameStory) {
   for (uint64_t seed = 1; seed <= 30; ++seed) {
     ASSERT_EQ(Simulate(seed).story, Simulate(seed).story) << "seed " << seed;
