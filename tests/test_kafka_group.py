@@ -139,6 +139,20 @@ def test_a_handover_commits_first(frazil, kafka):
     assert kafka.shares(topic) == []
 
 
+def test_a_process_that_was_suspended_past_the_poll_interval_joins_again(frazil, kafka):
+    topic = kafka.new_topic()
+    impatient = IMPATIENT.removesuffix(")") + ", 'max.poll.interval.ms' = '2000')"
+    connection = f"BROKER = '{kafka.address}', {impatient}"
+    kafka.produce(topic, numbered(0, 3))
+    sink = follow(frazil, kafka.pipeline(topic, connection=connection))
+    sink.until(lambda: ids(frazil) == list(range(3)))
+    sink.signal(signal.SIGSTOP)
+    wait_until(lambda: kafka.shares(topic) == [])
+    kafka.produce(topic, numbered(3, 6))
+    sink.signal(signal.SIGCONT)
+    sink.until(lambda: ids(frazil) == list(range(6)))
+
+
 def test_a_log_that_is_cut_back_and_refilled_under_a_running_sink(frazil, tmp_path):
     with Broker(tmp_path / "broker") as broker:
         kafka = Kafka(broker.folder)

@@ -261,20 +261,29 @@ ConnectStep StepOf(HttpStep step) {
 }
 
 struct HttpClient::State {
+  // Each keeps its connections and buffers, so those that a burst has left over are closed.
+  struct Idle {
+    Handle handle;
+    Duration since;
+  };
+  static constexpr Duration kMaxIdle = std::chrono::seconds(30);
+
   Handle Take() {
     static const CURLcode kStarted = curl_global_init(CURL_GLOBAL_DEFAULT);
     if (kStarted != CURLE_OK) return nullptr;
     const std::scoped_lock lock(mutex);
     if (idle.empty()) return Handle(curl_easy_init());
-    Handle handle = std::move(idle.back());
+    Handle handle = std::move(idle.back().handle);
     idle.pop_back();
     return handle;
   }
 
   void GiveBack(Handle handle) {
     curl_easy_reset(handle.get());
+    const Duration now = SystemClock().Elapsed();
     const std::scoped_lock lock(mutex);
-    idle.push_back(std::move(handle));
+    std::erase_if(idle, [&](const Idle& other) { return now - other.since > kMaxIdle; });
+    idle.push_back({std::move(handle), now});
   }
 
   void Configure(CURL* curl) {
@@ -309,7 +318,7 @@ struct HttpClient::State {
   std::string all_authorities;     // PEM text, if there is a private one.
 
   std::mutex mutex;
-  std::vector<Handle> idle;  // Each keeps its connections.
+  std::vector<Idle> idle;
 };
 
 HttpClient::HttpClient(HttpOptions options) : state_(std::make_unique<State>()) {

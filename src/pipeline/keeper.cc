@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/log_context.h"
+#include "base/memory.h"
 #include "table/maintain/round.h"
 
 namespace frazil {
@@ -109,6 +110,7 @@ void Keeper::Work() {
     const Duration start = clock_.Elapsed();
     lock.unlock();
     RunOn(name, {.compacts = has_new_files, .max_bytes = kBytesOfARound});
+    ReturnFreeMemory();
     lock.lock();
     const Duration rest = std::min(kMaxRest, (clock_.Elapsed() - start) * kRestPerWork);
     news_.wait_for(lock, stop, rest, [] { return false; });

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <mutex>
 #include <utility>
 
 #include <arrow/buffer.h>
@@ -43,6 +45,24 @@ Result<std::string> Expand(Codec codec, std::string_view stored) {
   return bytes;
 }
 
+// The manifests of a table share a schema, which costs more to parse than a small one's records.
+Result<std::shared_ptr<const Schema>> ParseOnce(const std::string& text) {
+  constexpr size_t kMaxKept = 32;
+  constexpr size_t kMaxKeptBytes = 16 << 10;
+  using Parsed = std::map<std::string, std::shared_ptr<const Schema>>;
+  static std::mutex mutex;
+  static auto* const parsed = new Parsed;  // Threads may outlive main().
+  std::unique_lock lock(mutex);
+  if (const auto found = parsed->find(text); found != parsed->end()) return found->second;
+  lock.unlock();
+  ARROW_ASSIGN_OR_RAISE(Schema fresh, Schema::Parse(text));
+  auto schema = std::make_shared<const Schema>(std::move(fresh));
+  lock.lock();
+  if (parsed->size() == kMaxKept) parsed->clear();
+  if (text.size() <= kMaxKeptBytes) parsed->emplace(text, schema);
+  return schema;
+}
+
 }  // namespace
 
 Result<ContainerReader> ContainerReader::Open(std::shared_ptr<arrow::io::InputStream> input) {
@@ -57,9 +77,8 @@ Result<ContainerReader> ContainerReader::Open(std::shared_ptr<arrow::io::InputSt
                  "; write it with deflate, snappy, zstandard, bzip2 or none");
   }
   reader.codec_ = known->codec;
-  ARROW_ASSIGN_OR_RAISE(Schema schema,
-                        Schema::Parse(FindProperty(reader.header_, "avro.schema").value_or("")));
-  reader.schema_ = std::make_shared<const Schema>(std::move(schema));
+  ARROW_ASSIGN_OR_RAISE(reader.schema_,
+                        ParseOnce(FindProperty(reader.header_, "avro.schema").value_or("")));
   return reader;
 }
 

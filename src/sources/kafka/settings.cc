@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/http.h"
+#include "base/text.h"
 #include "base/version.h"
 #include "sources/kafka/client.h"
 
@@ -156,6 +157,10 @@ Properties MemberSettings(Properties connection, const std::string& group, Durat
                      {"session.timeout.ms", "6000"},
                      {"heartbeat.interval.ms", "1000"},
                      {"topic.metadata.refresh.interval.ms", std::to_string(Millis(refresh))}});
+  // Also how long a rebalance waits for a member that a restarted broker only remembers.
+  // librdkafka's default is five minutes, and it refuses less than the session's timeout.
+  const int64_t session_ms = ParseInteger(connection.at("session.timeout.ms")).value_or(0);
+  connection.emplace("max.poll.interval.ms", std::to_string(std::max<int64_t>(session_ms, 30'000)));
   return connection;
 }
 
