@@ -40,7 +40,7 @@ list(FILTER sources EXCLUDE REGEX "(_test|/cli/main)\\.cc$")
 
 add_library(frazil_core STATIC ${sources})
 target_include_directories(frazil_core PUBLIC src)
-# Designated initializers leave defaulted members out on purpose. Clang only builds for the fuzzers.
+# Designated initializers leave defaulted members out on purpose. Clang only builds for the sanitizers.
 target_compile_options(frazil_core PUBLIC
   "$<IF:$<CXX_COMPILER_ID:GNU>,-Wall;-Wextra;-Werror;-Wno-missing-field-initializers,-w>")
 target_link_libraries(frazil_core PUBLIC
@@ -100,5 +100,3 @@ target_include_directories(frazil_fault_tests PRIVATE tests)
 target_link_libraries(frazil_fault_tests PRIVATE frazil_core GTest::gtest_main GTest::gmock)
 target_precompile_headers(frazil_fault_tests PRIVATE ${common_headers})
 target_compile_options(frazil_fault_tests PRIVATE -O1)
-
-include(cmake/package.cmake)

@@ -7,6 +7,7 @@ BENCH ?=
 SEEDS ?= 1-100000
 SOAK ?=
 FUZZ ?=
+DIST ?= build/dist
 
 ENV := $(FRAZIL_CACHE)/env
 PYTHON := $(FRAZIL_CACHE)/python
@@ -32,8 +33,8 @@ export AWS_EC2_METADATA_DISABLED := true
 CPP_FILES = $(shell find src tests -name '*.cc' -o -name '*.h')
 SHELL_FILES = .ci/run $(wildcard examples/*/*.sh tools/*.sh tests/stored/*/*.sh)
 
-.PHONY: build demo test bench screenshot package lint format clean
-.PHONY: simulate soak fuzz test-asan test-tsan
+.PHONY: build demo test bench screenshot package wheel test-package lint format clean
+.PHONY: simulate soak fuzz sanitize sanitize-asan sanitize-tsan
 .PHONY: lint-format lint-python lint-console lint-shell lint-tidy
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
@@ -75,15 +76,23 @@ fuzz: build build/asan/build.ninja $(PYTHON_READY)
 	$(CMAKE) --build --preset asan -j $(JOBS) --target frazil_fuzz
 	PYTHONPATH=tests $(PYTHON)/bin/python -m fuzz.run build/asan/frazil_fuzz --jobs $(JOBS) $(FUZZ)
 
-test-asan test-tsan: test-%: build/%/build.ninja $(PYTHON_READY)
-	$(CMAKE) --build --preset $* -j $(JOBS)
-	build/$*/frazil_unit_tests --gtest_brief=1
-	FRAZIL_BINARY=build/$*/frazil $(PYTEST) $(TESTS)
+sanitize: sanitize-asan sanitize-tsan
 
-# Arrow is not built with the sanitizers: only its system allocator shows them its buffers, and
-# ThreadSanitizer cannot see how its threads synchronise.
-fuzz test-asan test-tsan: export ARROW_DEFAULT_MEMORY_POOL := system
-test-tsan: export TSAN_OPTIONS := halt_on_error=1:ignore_noninstrumented_modules=1
+sanitize-asan sanitize-tsan: sanitize-%: build/%/build.ninja $(PYTHON_READY)
+	$(CMAKE) --build --preset $* -j $(JOBS) --target frazil $(UNIT_TESTS)
+	$(if $(UNIT_TESTS),build/$*/$(UNIT_TESTS) --gtest_brief=1)
+	FRAZIL_BINARY=build/$*/frazil FRAZIL_SANITIZER=$* $(PYTEST) $(or $(TESTS),$(addprefix tests/test_,$(SANITIZED:=.py)))
+
+THREADED := exactly_once follow kafka_group routing serve upserts views webhooks
+sanitize-tsan: SANITIZED := $(THREADED)
+sanitize-asan: SANITIZED := $(THREADED) compaction csv debezium json kafka message_formats postgres \
+  prepared queries select snowplow statements storage typed_input types wire
+sanitize-asan: UNIT_TESTS := frazil_unit_tests
+
+# Arrow is not built with the sanitizers: only its system allocator shows them its buffers.
+fuzz sanitize-asan sanitize-tsan: export ARROW_DEFAULT_MEMORY_POOL := system
+# Nor can ThreadSanitizer see how the libraries' threads synchronise.
+sanitize-tsan: export TSAN_OPTIONS := ignore_noninstrumented_modules=1:suppressions=$(CURDIR)/tests/tsan.supp
 
 bench: build $(BENCH_READY) $(PYTHON_READY)
 	$(BENCH_PYTHON)/bin/python bench/run.py --frazil build/release/frazil \
@@ -92,8 +101,11 @@ bench: build $(BENCH_READY) $(PYTHON_READY)
 screenshot: build $(PYTHON_READY)
 	$(PYTHON)/bin/python tests/screenshot.py docs/console.png
 
-package: build
-	$(CMAKE) --build --preset release -j $(JOBS) --target package
+package wheel: build
+	$(ENV)/bin/python tools/package.py build/release/frazil $(DIST) $(if $(filter wheel,$@),--only-wheel)
+
+test-package: package $(PYTHON_READY)
+	FRAZIL_DIST=$(DIST) $(PYTHON)/bin/pytest tests/test_package.py
 
 lint: lint-format lint-python lint-console lint-shell lint-tidy
 

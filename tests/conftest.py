@@ -33,6 +33,7 @@ from support.kafka import Kafka  # noqa: E402
 from support.kinesis import Kinesis  # noqa: E402
 from support.lake import READERS  # noqa: E402
 from support.minio import Minio  # noqa: E402
+from support.paths import BINARY  # noqa: E402
 from support.postgres import Postgres  # noqa: E402
 from support.servers import server_run  # noqa: E402
 from support.spark import Spark  # noqa: E402
@@ -45,12 +46,26 @@ def pytest_configure(config):
         config.add_cleanup(servers.close)
 
 
+def pytest_runtest_setup(item):
+    if os.environ.get("FRAZIL_SANITIZER") and item.get_closest_marker("measures_memory"):
+        pytest.skip("a sanitizer takes memory of its own")
+
+
 @pytest.fixture
 def frazil(tmp_path):
     """The binary, with `tmp_path` as its current folder and the embedded catalog."""
     harness = Frazil(tmp_path)
     yield harness
     harness.close()
+
+
+@pytest.fixture
+def python_module(frazil, monkeypatch):
+    """Makes the Python module run the binary as the `frazil` fixture does."""
+    monkeypatch.chdir(frazil.dir)
+    monkeypatch.delenv("FRAZIL_WAREHOUSE", raising=False)
+    for name, value in (frazil.env | {"FRAZIL_BINARY": str(BINARY)}).items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture(params=READERS)

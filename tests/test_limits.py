@@ -1,4 +1,4 @@
-"""Input far past each limit of docs/limits.md is refused, in little memory."""
+"""Input far past the limits of docs/limits.md is refused, in little memory."""
 
 import gzip
 import itertools
@@ -8,6 +8,8 @@ import pytest
 
 from support.server import Server, webhook_sink
 from support.waiting import wait_until
+
+pytestmark = pytest.mark.measures_memory
 
 MIB = 1 << 20
 MEMORY = 512 * MIB
@@ -89,6 +91,12 @@ def test_rows_for_further_tables_are_dead_letters(frazil):
     assert frazil.count("n.t_kind_dead_letters") == 99_998
 
 
+def test_a_metadata_file_is_refused(frazil):
+    path = frazil.write("t/metadata/1.gz.metadata.json", bomb(b'{"a": "'))
+    frazil.write("q.sql", f"CALL system.register_table('n.t', '{path}')")
+    assert "1.0 GiB" in frazil.run("sql", "-f", "q.sql", status=1).stderr
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
@@ -97,8 +105,9 @@ def test_rows_for_further_tables_are_dead_letters(frazil):
         ("SELECT 1" + "+1" * DEEP, "a million words"),
         ("SELECT 1" + "+1" * 100_000, "1000 deep"),
         ("CREATE TABLE n.t (a " + "list<" * 100_000 + "int" + ">" * 100_000 + ")", "32 deep"),
+        (f"CREATE MATERIALIZED VIEW n.v AS SELECT '{'x' * MIB}' FROM n.t", "256"),
     ],
-    ids=["length", "brackets", "words", "operators", "a type"],
+    ids=["length", "brackets", "words", "operators", "a type", "a view"],
 )
 def test_a_statement_is_refused(frazil, text, words):
     frazil.write("q.sql", text)

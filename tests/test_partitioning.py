@@ -213,6 +213,7 @@ def peak_memory(frazil, *arguments):
     return process.peak_memory - process.mapped_files
 
 
+@pytest.mark.measures_memory
 @pytest.mark.parametrize("flags", [(), ("--sort-by", "id desc")], ids=["unsorted", "sorted"])
 def test_scattered_partitions_make_one_file_each_within_the_memory(frazil, flags):
     keys = scattered(frazil, 300_000, partitions=300)

@@ -251,13 +251,13 @@ def test_a_message_with_half_a_character_is_not_guessed_at(frazil, kafka):
 
 def test_keys_of_kafka_messages(frazil, kafka):
     topic = kafka.new_topic()
-    kafka.produce(topic, [{"id": 0}], key='{"id": 0}')
+    kafka.produce(topic, [{"id": "0"}], key='{"id": "0"}')
     for id, encode in enumerate(ENCODINGS.values(), 1):
-        for value in ({"id": id}, None):
-            kafka.produce(topic, [value], key=encode(f'{{"id": {id}}}'))
+        for value in ({"id": f"Köln {id}"}, None):
+            kafka.produce(topic, [value], key=encode(f'{{"id": "Köln {id}"}}'))
     statements = kafka.pipeline(topic, format="FORMAT JSON ENVELOPE UPSERT")
     once(frazil, statements.replace(") WITH (", ") KEY (id) WITH ("))
-    assert frazil.rows("n.t") == [{"id": 0}] and not frazil.exists("n.t_dead_letters")
+    assert frazil.rows("n.t") == [{"id": "0"}] and not frazil.exists("n.t_dead_letters")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

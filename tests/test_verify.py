@@ -154,6 +154,28 @@ def test_finds_a_gap_in_a_sinks_commits(frazil):
     assert (check, place) == ("progress", "sink load") and "was not built on" in problem
 
 
+@pytest.mark.parametrize(
+    ("snapshot", "record", "words"), [(2, None, "has lost its record"), (1, "x", "is damaged")]
+)
+def test_finds_a_lost_or_damaged_record(frazil, snapshot, record, words):
+    def edit(table):
+        summary = table["snapshots"][snapshot]["summary"]
+        del summary["frazil.progress.load"]
+        summary.update({"frazil.progress.load": record} if record else {})
+
+    for id in range(3):
+        load(frazil, f"{id}.jsonl", [id])
+    edit_metadata(frazil, edit)
+    ((check, _, problem),) = findings(frazil)
+    assert check == "progress" and words in problem
+
+
+def test_a_tag_is_read_with_the_columns_of_its_time(frazil):
+    load(frazil, "a.jsonl", [1, 2])
+    frazil.sql("ALTER TABLE n.t CREATE TAG v; ALTER TABLE n.t ALTER COLUMN id TYPE string")
+    assert frazil.run("verify", "n.t", "--branch", "v", "--key", "id", "--json")["rows"] == 2
+
+
 def test_finds_that_archived_positions_are_gone(frazil):
     for id in range(400):
         frazil.write(f"in/a-file-with-a-long-name-{id}.jsonl", [{"id": id}])

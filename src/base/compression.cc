@@ -1,7 +1,10 @@
 #include "base/compression.h"
 
 #include <algorithm>
+#include <map>
 #include <memory>
+#include <mutex>
+#include <utility>
 
 #include <arrow/util/compression.h>
 
@@ -20,6 +23,23 @@ Result<std::unique_ptr<arrow::util::Codec>> MakeCodec(Codec codec, std::optional
   if (codec == Codec::kZstd) type = arrow::Compression::ZSTD;
   if (codec == Codec::kBzip2) type = arrow::Compression::BZ2;
   return arrow::util::Codec::Create(type, options);
+}
+
+// To make a codec takes longer than to run it on a small manifest, so each is used again.
+Result<std::shared_ptr<arrow::util::Codec>> BorrowCodec(Codec codec, std::optional<int> level) {
+  using Idle = std::multimap<std::pair<Codec, std::optional<int>>, arrow::util::Codec*>;
+  static std::mutex mutex;
+  static auto* const idle = new Idle;  // Threads may outlive main().
+  const auto give_back = [key = std::pair(codec, level)](arrow::util::Codec* used) {
+    const std::scoped_lock lock(mutex);
+    idle->emplace(key, used);
+  };
+  std::unique_lock lock(mutex);
+  const Idle::node_type found = idle->extract({codec, level});
+  lock.unlock();
+  if (found) return std::shared_ptr<arrow::util::Codec>(found.mapped(), give_back);
+  ARROW_ASSIGN_OR_RAISE(auto made, MakeCodec(codec, level));
+  return std::shared_ptr<arrow::util::Codec>(made.release(), give_back);
 }
 
 const uint8_t* BytesOf(std::string_view text) {
@@ -55,7 +75,7 @@ Result<std::string> DecompressSnappy(arrow::util::Codec& codec, std::string_view
 
 Result<std::string> Compress(Codec codec, std::string_view bytes, std::optional<int> level) {
   if (codec == Codec::kNone) return std::string(bytes);
-  ARROW_ASSIGN_OR_RAISE(const auto compressor, MakeCodec(codec, level));
+  ARROW_ASSIGN_OR_RAISE(const auto compressor, BorrowCodec(codec, level));
   std::string out(compressor->MaxCompressedLen(std::ssize(bytes), BytesOf(bytes)), '\0');
   ARROW_ASSIGN_OR_RAISE(const int64_t length,
                         compressor->Compress(std::ssize(bytes), BytesOf(bytes), std::ssize(out),
@@ -66,7 +86,7 @@ Result<std::string> Compress(Codec codec, std::string_view bytes, std::optional<
 
 Result<std::string> Decompress(Codec codec, std::string_view bytes, int64_t max_bytes) {
   if (codec == Codec::kNone) return std::string(bytes);
-  ARROW_ASSIGN_OR_RAISE(const auto library, MakeCodec(codec, std::nullopt));
+  ARROW_ASSIGN_OR_RAISE(const auto library, BorrowCodec(codec, std::nullopt));
   if (codec == Codec::kSnappy) return DecompressSnappy(*library, bytes, max_bytes);
 
   ARROW_ASSIGN_OR_RAISE(const auto stream, library->MakeDecompressor());

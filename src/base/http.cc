@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <mutex>
 #include <set>
 
 #include <curl/curl.h>
-#include <unistd.h>
 
+#include "base/authorities.h"
 #include "base/cancellation.h"
 #include "base/connect_step.h"
 #include "base/url.h"
@@ -26,19 +25,6 @@ using HeaderList =
 
 long Millis(Duration duration) {
   return std::chrono::ceil<std::chrono::milliseconds>(duration).count();
-}
-
-// libcurl's built-in path is that of the machine that built it.
-std::string SystemAuthorities() {
-  for (const char* variable : {"CURL_CA_BUNDLE", "SSL_CERT_FILE"}) {
-    const char* const path = std::getenv(variable);
-    if (path != nullptr && *path != '\0') return path;
-  }
-  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
-                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (access(path, R_OK) == 0) return path;
-  }
-  return "";
 }
 
 std::string TextOfFile(const std::string& path) {

@@ -1,4 +1,5 @@
 // frazil load: files into a table.
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -10,12 +11,14 @@
 #include "cli/arguments.h"
 #include "cli/command.h"
 #include "cli/common_flags.h"
+#include "cli/load_steps.h"
 #include "cli/snowplow_flags.h"
 #include "cli/summary.h"
 #include "cli/watch.h"
 #include "formats/csv/settings.h"
 #include "iceberg/definitions.h"
 #include "pipeline/keying.h"
+#include "pipeline/prepared.h"
 #include "pipeline/replay.h"
 #include "pipeline/sink.h"
 #include "sources/files/file_source.h"
@@ -69,7 +72,7 @@ FlagGroup InputFlags() {
       "Input (worked out from each file unless given)",
       {
           {.name = "--format",
-           .value = "json|csv|parquet|avro|snowplow",
+           .value = "json|csv|parquet|avro|arrow|snowplow",
            .help = "The format of every input. json covers JSON Lines, and csv any delimiter.",
            .other_choices = "jsonl|ndjson|tsv"},
           {"--encoding", "NAME", "The encoding of text, such as utf-16le or shift_jis."},
@@ -104,6 +107,7 @@ FlagGroup RunFlags() {
 Format FormatNamed(const std::string& name) {
   if (name == "csv" || name == "tsv") return Format::kCsv;
   if (name == "parquet") return Format::kParquet;
+  if (name == "arrow") return Format::kArrow;
   return name == "avro" ? Format::kAvro : Format::kJson;
 }
 
@@ -195,6 +199,36 @@ Result<FileSourceOptions> ReadSourceOptions(const Arguments& arguments, const Si
                            .all_or_nothing = sink.replace};
 }
 
+// Prints the summary.
+using Summarise = std::function<Status(SinkReport report)>;
+
+Status RunSink(Catalog& catalog, Source& source, const SinkOptions& options,
+               const Arguments& arguments, const Summarise& summarise) {
+  Clock& clock = SystemClock();
+  Sink sink(catalog, clock, source, options);
+  const StopOnSignal stop(sink);
+  if (arguments.Has("--follow")) {
+    Log(LogLevel::kInfo, Concat("Following the input, and committing new rows within ",
+                                FormatDuration(options.commit_interval), ". Stop with Ctrl-C."));
+  }
+  const Status status = [&] {
+    const ProgressDisplay progress(sink, clock);
+    ARROW_RETURN_NOT_OK(sink.Run());
+    return arguments.Has("--replay") && !options.dry_run
+               ? DropReplayedLetters(catalog, clock, options)
+               : Status::OK();
+  }();
+
+  const SinkReport report = sink.report();
+  // After a failure there is something to sum up only if part of the input got through.
+  if (!status.ok() && report.committed.records == 0 && report.source.refused.empty()) return status;
+  const Status printed = summarise(report);
+  if (status.ok() && StopOnSignal::has_fired() && report.source.total_bytes) {
+    Log(LogLevel::kInfo, "Stopped by a signal. The same command goes on from here.");
+  }
+  return status.ok() ? printed : status;
+}
+
 Status RunLoad(const Arguments& arguments) {
   Clock& clock = SystemClock();
   const Duration start = clock.Elapsed();
@@ -202,45 +236,36 @@ Status RunLoad(const Arguments& arguments) {
   ARROW_ASSIGN_OR_RAISE(SinkOptions options, ReadSinkOptions(arguments));
   options.memory_bytes = common.memory_bytes;
   ARROW_ASSIGN_OR_RAISE(FileSourceOptions files, ReadSourceOptions(arguments, options));
+  ARROW_RETURN_NOT_OK(ReadStepFlags(arguments, options, files));
   files.warehouse = WarehouseOf(common.catalog);
   ARROW_ASSIGN_OR_RAISE(files.format.snowplow,
                         ReadSnowplowFormat(arguments, common.catalog.properties));
   if (files.format.snowplow) files.format.format = Format::kSnowplow;
+  const Summarise summarise = [&](SinkReport report) {
+    if (options.on_prepared) return Status::OK();  // Standard output has the batch.
+    const Outcome outcome = {.options = options,
+                             .report = std::move(report),
+                             .duration = clock.Elapsed() - start,
+                             .has_version_hint = common.catalog.catalog.empty()};
+    return Print(arguments.Has("--json") ? SummaryJson(outcome) : SummaryText(outcome));
+  };
 
   ARROW_ASSIGN_OR_RAISE(const auto catalog, OpenCatalog(common.catalog, clock));
   ARROW_ASSIGN_OR_RAISE(auto storage, OpenStorage(common.catalog.properties));
+  if (arguments.Has("--list")) return PrintList(*catalog, options, files, *storage);
+  if (arguments.Has("--commit-prepared")) {
+    ARROW_ASSIGN_OR_RAISE(
+        SinkReport report,
+        CommitPrepared(*catalog, clock, options, std::string(kFileSourceIdentity), files.inputs));
+    return summarise(std::move(report));
+  }
   const bool is_replay = arguments.Has("--replay");
   if (is_replay) ARROW_RETURN_NOT_OK(WithContext(ReplayOf(options), "--replay").Value(&options));
   ARROW_ASSIGN_OR_RAISE(
       const auto source,
       is_replay ? OpenDeadLetters(catalog, options.table, {.snowplow = files.format.snowplow})
                 : OpenFileSource(files, std::move(storage), clock));
-  Sink sink(*catalog, clock, *source, options);
-  const StopOnSignal stop(sink);
-  if (files.follow) {
-    Log(LogLevel::kInfo, Concat("Following the input, and committing new rows within ",
-                                FormatDuration(options.commit_interval), ". Stop with Ctrl-C."));
-  }
-  const Status status = [&] {
-    const ProgressDisplay progress(sink, clock);
-    ARROW_RETURN_NOT_OK(sink.Run());
-    return is_replay && !options.dry_run ? DropReplayedLetters(*catalog, clock, options)
-                                         : Status::OK();
-  }();
-
-  const Outcome outcome = {.options = options,
-                           .report = sink.report(),
-                           .duration = clock.Elapsed() - start,
-                           .has_version_hint = common.catalog.catalog.empty()};
-  const SinkReport& report = outcome.report;
-  // After a failure there is something to sum up only if part of the input got through.
-  if (!status.ok() && report.committed.records == 0 && report.source.refused.empty()) return status;
-  const Status printed =
-      Print(arguments.Has("--json") ? SummaryJson(outcome) : SummaryText(outcome));
-  if (status.ok() && StopOnSignal::has_fired() && report.source.total_bytes) {
-    Log(LogLevel::kInfo, "Stopped by a signal. The same command goes on from here.");
-  }
-  return status.ok() ? printed : status;
+  return RunSink(*catalog, *source, options, arguments, summarise);
 }
 
 }  // namespace
@@ -252,11 +277,10 @@ Command LoadCommand() {
       .usage = "INPUT... --table NS.NAME [FLAGS]",
       .description =
           "An INPUT is a file, a folder, a glob, a URL, or - for standard input. It holds JSON, "
-          "CSV, Parquet, Avro or Snowplow's events, plain or compressed with gzip or zstd. Run the "
-          "same command again "
-          "and it loads only what is new.",
+          "CSV, Parquet, Avro, Arrow or Snowplow's events, plain or compressed with gzip or zstd. "
+          "Run the same command again and it loads only what is new.",
       .groups = {TableFlags(), UpsertFlags(), InputFlags(), SnowplowFlags(), RunFlags(),
-                 CommonFlags()},
+                 StepFlags(), CommonFlags()},
       .examples =
           {
               {"Load a file into a new table in ./warehouse",

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include <arrow/array.h>
+#include <arrow/io/interfaces.h>
+#include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
 #include <arrow/type_traits.h>
 
@@ -126,9 +128,34 @@ class TableText {
   size_t rows_ = 0;
 };
 
+class StandardOutput final : public arrow::io::OutputStream {
+ public:
+  Status Write(const void* data, int64_t size) override {
+    written_ += size;
+    return Print({static_cast<const char*>(data), static_cast<size_t>(size)});
+  }
+  Result<int64_t> Tell() const override { return written_; }
+  Status Close() override { return Status::OK(); }
+  bool closed() const override { return false; }
+
+ private:
+  int64_t written_ = 0;
+};
+
+Status PrintArrow(arrow::RecordBatchReader& rows) {
+  StandardOutput output;
+  ARROW_ASSIGN_OR_RAISE(const auto writer, arrow::ipc::MakeStreamWriter(&output, rows.schema()));
+  while (true) {
+    ARROW_ASSIGN_OR_RAISE(const std::shared_ptr<arrow::RecordBatch> batch, rows.Next());
+    if (!batch) return writer->Close();
+    ARROW_RETURN_NOT_OK(writer->WriteRecordBatch(*batch));
+  }
+}
+
 }  // namespace
 
 Status PrintRows(arrow::RecordBatchReader& rows, Output output) {
+  if (output == Output::kArrow) return PrintArrow(rows);
   std::vector<Cell> names;
   for (std::string& name : rows.schema()->field_names()) names.push_back({.text = std::move(name)});
   TableText table(*rows.schema(), names);

@@ -11,7 +11,7 @@ class RecordBatchReader;
 
 namespace frazil::cli {
 
-enum class Output : uint8_t { kTable, kCsv, kJson };
+enum class Output : uint8_t { kTable, kCsv, kJson, kArrow };
 
 // To standard output, a batch at a time.
 Status PrintRows(arrow::RecordBatchReader& rows, Output output);

@@ -19,6 +19,7 @@ namespace {
 
 Output OutputNamed(const std::string& name) {
   if (name == "csv") return Output::kCsv;
+  if (name == "arrow") return Output::kArrow;
   return name == "json" ? Output::kJson : Output::kTable;
 }
 
@@ -79,13 +80,15 @@ Command SqlCommand() {
       .description =
           "The files come first, and then TEXT. With neither, it reads standard input, or prompts "
           "at a terminal. Secrets, connections, sources and sinks last until it exits.",
-      .groups = {{"Statements",
-                  {
-                      {"-f", "FILE", "A file of statements, or - for standard input.", true},
-                      {"--output", "table|csv|json",
-                       "How to print rows. json is one object a row. Default: table."},
-                  }},
-                 CommonFlags()},
+      .groups =
+          {{"Statements",
+            {
+                {"-f", "FILE", "A file of statements, or - for standard input.", true},
+                {"--output", "table|csv|json|arrow",
+                 "How to print rows. json is one object a row, and arrow an IPC stream for each "
+                 "statement. Default: table."},
+            }},
+           CommonFlags()},
       .examples =
           {
               {"Query a table", "frazil sql 'SELECT count(*) FROM shop.orders'"},

@@ -178,6 +178,10 @@ std::string SummaryText(const Outcome& outcome) {
     text += Concat("Skipped ", FormatCount(report.source.files_skipped, "file"),
                    " already loaded (--force loads again).\n");
   }
+  if (report.batches_left_out.value_or(0) > 0) {
+    text += Concat("Batches left out: ", *report.batches_left_out,
+                   ". List the files again, and prepare any that remain.\n");
+  }
   if (report.committed.rescued > 0) {
     text += Concat(FormatCount(report.committed.rescued, "value"), " that did not fit", went,
                    "the column _rescued", RescuedColumns(report), ".\n");
@@ -201,6 +205,7 @@ std::string SummaryJson(const Outcome& outcome) {
                                         {report.committed, report.snapshots},
                                         report.source,
                                         outcome.duration});
+  if (report.batches_left_out) json += Concat(",\"batches_left_out\":", *report.batches_left_out);
   if (is_dry) {
     json += ",\"schema\":[";
     for (const iceberg::Field& field : report.schema.fields) {

@@ -11,7 +11,7 @@ namespace frazil {
 
 class MessageFormat;
 
-enum class Format : uint8_t { kJson, kCsv, kParquet, kAvro, kSnowplow };
+enum class Format : uint8_t { kJson, kCsv, kParquet, kAvro, kArrow, kSnowplow };
 
 // How to read a date such as 01/02/2024.
 enum class DateOrder : uint8_t { kDayFirst, kMonthFirst };

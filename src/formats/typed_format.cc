@@ -4,12 +4,18 @@
 #include <utility>
 
 #include "base/avro/container.h"
+#include "formats/arrow/ipc_reader.h"
 #include "formats/avro/avro_reader.h"
 #include "formats/parquet/parquet_reader.h"
 
 namespace frazil {
 
+bool IsTyped(Format format) {
+  return format == Format::kParquet || format == Format::kAvro || format == Format::kArrow;
+}
+
 std::optional<Format> SniffTypedFormat(std::string_view head) {
+  if (StartsLikeArrow(head)) return Format::kArrow;
   if (head.starts_with(avro::kMagic)) return Format::kAvro;
   // Text can start with these letters too, but Parquet follows them with binary bytes at once.
   const bool is_binary = std::ranges::any_of(head.substr(0, 32), [](char c) {
@@ -22,7 +28,8 @@ std::optional<Format> SniffTypedFormat(std::string_view head) {
 Result<std::unique_ptr<TypedReader>> OpenTyped(Format format,
                                                std::shared_ptr<arrow::io::RandomAccessFile> file,
                                                int64_t skip_rows) {
-  FRAZIL_CHECK(format == Format::kParquet || format == Format::kAvro);
+  FRAZIL_CHECK(IsTyped(format));
+  if (format == Format::kArrow) return OpenArrow(std::move(file), skip_rows);
   return format == Format::kParquet ? OpenParquet(std::move(file), skip_rows)
                                     : OpenAvro(std::move(file), skip_rows);
 }

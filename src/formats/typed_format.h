@@ -1,4 +1,4 @@
-// Inputs that bring their own schema: Parquet files and Avro container files.
+// Inputs that bring their own schema: Parquet files, Avro container files and Arrow.
 #pragma once
 
 #include <cstdint>
@@ -32,7 +32,9 @@ class TypedReader {
   virtual double share_read() const = 0;
 };
 
-// The format that these first bytes announce, if it is Parquet or Avro.
+bool IsTyped(Format format);
+
+// The format that these first bytes announce, if it is a typed one.
 std::optional<Format> SniffTypedFormat(std::string_view head);
 
 // Starts after the first `skip_rows` rows. Errors do not name the file: the caller does.

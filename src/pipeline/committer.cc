@@ -44,6 +44,7 @@ CommitStamp NextStamp(const Draft& draft, const std::optional<Progress>& previou
 }
 
 void DeleteFilesOf(const Batch& batch, Storage& storage) {
+  if (batch.is_borrowed) return;
   DeleteFiles(storage, batch.files);
   if (batch.upserts) DeleteFiles(storage, NotesOf(*batch.upserts));
   const DeadLetterFiles& letters = batch.dead_letters;
@@ -65,6 +66,7 @@ struct Attempts {
   };
   std::optional<Planned> last;
   std::optional<std::string> deliveries;  // The location of their list.
+  iceberg::Timestamp fence_before;        // The orphan fence before that was written.
   std::optional<std::string> fenced;      // Which position another process has moved.
 };
 
@@ -122,7 +124,6 @@ class Committer::Impl {
     if (!loaded) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(const std::optional<Progress> stored, Stored(*loaded->metadata));
     NoteNewest(stored);
-    NoteFence(*loaded);
     if (options_.read_only) return Status::OK();
     if (const Status repaired = catalog_.Repair(*loaded); !repaired.ok()) {
       Log(LogLevel::kWarning, repaired.message());
@@ -187,6 +188,8 @@ class Committer::Impl {
       const Result<std::string> list = courier_.Announce(table, batch.id, batch.deliveries);
       if (!list.ok()) return Fail(list.status(), before, attempts);
       attempts.deliveries = *list;
+      // A damaged one shows when the commit is planned.
+      attempts.fence_before = OrphanFenceOf(*before.metadata).ValueOr(iceberg::Timestamp());
     }
     const Status status = frazil::Commit(catalog_, clock_, table, [&](Draft& draft) {
       return needs_snapshot ? Plan(table, draft, attempts) : Status::OK();
@@ -195,7 +198,6 @@ class Committer::Impl {
     if (!status.ok()) return Fail(status, before, attempts);
 
     if (batch.upserts) upserter_.CleanUp(*table.storage);
-    if (!batch.files.empty() || attempts.deliveries) NoteFence(table);
     if (needs_snapshot) NoteNewest(Stored(*table.metadata).ValueOr(std::nullopt));
     CommitOutcome outcome;
     if (needs_snapshot) outcome.snapshot = attempts.action.snapshot_id();
@@ -230,11 +232,6 @@ class Committer::Impl {
 
   void NoteNewest(const std::optional<Progress>& stored) {
     if (!options_.replace) newest_ = stored.transform([](const auto& one) { return one.stamp; });
-  }
-
-  // The files of all later batches are younger. A damaged fence shows with the next commit.
-  void NoteFence(const Table& table) {
-    past_fence_ = OrphanFenceOf(*table.metadata).ValueOr(past_fence_);
   }
 
   bool HasGoneBack(const std::optional<Progress>& stored) const {
@@ -286,7 +283,7 @@ class Committer::Impl {
                            batch.schema, batch.files);
     data.branch = options_.branch;
     data.replace = options_.replace;
-    data.past_fence = past_fence_;
+    data.past_fence = batch.past_fence;
     if (batch.upserts) upserter_.Attach(*batch.upserts, data);
     if (batch.removals) Attach(batch.removals, options_.index_bytes, data);
     return data;
@@ -305,7 +302,7 @@ class Committer::Impl {
     }
     if (attempts.deliveries) {
       const iceberg::DataFile list{.path = *attempts.deliveries};
-      ARROW_RETURN_NOT_OK(CheckPastOrphanFence(draft, {&list, 1}, past_fence_));
+      ARROW_RETURN_NOT_OK(CheckPastOrphanFence(draft, {&list, 1}, attempts.fence_before));
     }
     ARROW_RETURN_NOT_OK(Settle(table, stored));
 
@@ -415,7 +412,6 @@ class Committer::Impl {
   Advances waiting_;                    // Of batches that came while there was no table.
   std::optional<CommitStamp> newest_;   // Of the sink's record, when it was last loaded or written.
   std::optional<CommitStamp> settled_;  // The last commit whose files are all in their tables.
-  iceberg::Timestamp past_fence_;
 
   mutable std::mutex table_mutex_;  // Changing `table_` takes both locks, and reading it either.
   std::optional<Table> table_;

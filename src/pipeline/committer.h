@@ -46,10 +46,13 @@ struct Batch {
   iceberg::Schema schema;
   std::vector<iceberg::DataFile> files;
   std::optional<Upserts> upserts;
+  iceberg::Timestamp past_fence{};           // As in NewData.
   std::shared_ptr<const Removals> removals;  // Never with upserts.
   Advances advances;
   DeadLetterFiles dead_letters;
   std::vector<Delivery> deliveries;  // Of a sink that routes, whose own table takes no rows.
+  // Other processes wrote the files, and may commit them too. They are never deleted.
+  bool is_borrowed = false;
 };
 
 struct CommitOutcome {

@@ -61,17 +61,67 @@ Result<std::set<std::string>> RoutesIn(const iceberg::TableMetadata& companion,
 }
 
 // Orphan removal can take files that have waited for days.
-Status CheckPresent(Storage& storage, const std::string& location) {
-  ARROW_ASSIGN_OR_RAISE(const std::optional<StoredFile> stored, storage.Stat(location));
-  if (stored) return Status::OK();
-  return Error(ErrorKind::kFatal, location,
-               " was deleted before the sink's last batch had reached all its tables. Restore it, "
-               "or roll the "
-               "companion table back by one snapshot to read that batch again, after taking it out "
-               "of the tables that have it");
+Status Lost(const std::string& location) {
+  return Error(
+      ErrorKind::kFatal, location,
+      " was deleted, or passed for an orphan, before the sink's last batch had reached all "
+      "its tables. Write it anew from a copy; or take that batch out of the tables that "
+      "have it, and roll the companion table back by one snapshot to read it again");
+}
+
+Result<std::vector<std::string>> LostFiles(const Table& table, const Courier::Parcel& parcel) {
+  ARROW_ASSIGN_OR_RAISE(const iceberg::Timestamp fence, OrphanFenceOf(*table.metadata));
+  std::vector<std::string> lost;
+  std::vector<iceberg::DataFile> files = parcel.files;
+  if (parcel.upserts) files.append_range(NotesOf(*parcel.upserts));
+  for (const iceberg::DataFile& file : files) {
+    ARROW_ASSIGN_OR_RAISE(const bool is_safe, IsPastOrphanFence(*table.storage, file.path, fence));
+    if (!is_safe) lost.push_back(file.path);
+  }
+  return lost;
+}
+
+Status CheckNotLost(const Table& table, const Courier::Parcel& parcel) {
+  ARROW_ASSIGN_OR_RAISE(const auto lost, LostFiles(table, parcel));
+  return lost.empty() ? Status::OK() : Lost(lost.front());
+}
+
+// Nothing if the list is lost. One without a branch if some process has delivered it meanwhile.
+Result<std::optional<Courier::List>> ReadList(Catalog& catalog, const Table& companion,
+                                              const std::string& location, const Receipt& receipt) {
+  const Result<std::string> text = companion.storage->Read(location);
+  if (text.ok()) return WithContext(ParseVersioned<Courier::List>(*text, ListFromJson), location);
+  // Whoever finishes the delivery deletes the list.
+  ARROW_ASSIGN_OR_RAISE(const std::optional<Table> newest, catalog.Load(companion.name));
+  if (newest && receipt.IsIn(*newest->metadata).ValueOr(false)) return Courier::List{};
+  ARROW_ASSIGN_OR_RAISE(const std::optional<StoredFile> stored, companion.storage->Stat(location));
+  if (stored) return text.status();
+  return std::nullopt;
 }
 
 }  // namespace
+
+Result<std::vector<std::string>> LostDeliveries(Catalog& catalog, const Table& companion,
+                                                std::string_view sink, const Progress& progress) {
+  std::vector<std::string> lost;
+  const Receipt receipt(kTopic, sink, companion, progress);
+  ARROW_ASSIGN_OR_RAISE(const bool is_done, receipt.IsIn(*companion.metadata));
+  if (is_done || !progress.deliveries) return lost;
+  ARROW_ASSIGN_OR_RAISE(const auto list,
+                        ReadList(catalog, companion, *progress.deliveries, receipt));
+  if (!list) return std::vector{*progress.deliveries};
+  for (const Courier::Parcel& parcel : list->parcels) {
+    ARROW_ASSIGN_OR_RAISE(std::optional<Table> table, catalog.Load(parcel.name));
+    if (!table) continue;
+    ARROW_ASSIGN_OR_RAISE(const auto files, LostFiles(*table, parcel));
+    // Only now, since a delivery clears some of its files away.
+    ARROW_ASSIGN_OR_RAISE(table, catalog.Load(parcel.name));
+    if (!table || table->metadata->uuid != parcel.table_uuid) continue;
+    ARROW_ASSIGN_OR_RAISE(const bool is_there, receipt.IsIn(*table->metadata));
+    if (!is_there) lost.append_range(files);
+  }
+  return lost;
+}
 
 Courier::Courier(Catalog& catalog, Clock& clock, Options options)
     : catalog_(catalog), clock_(clock), options_(std::move(options)) {}
@@ -88,7 +138,7 @@ Result<std::string> Courier::Announce(const Table& companion, const std::string&
   for (size_t i = 0; i < deliveries.size(); ++i) {
     const Table& table = tables[i];
     list.parcels.push_back({table.name, table.metadata->uuid, deliveries[i].schema,
-                            deliveries[i].files, deliveries[i].upserts});
+                            deliveries[i].files, deliveries[i].upserts, deliveries[i].past_fence});
     tables_[table.name] = table;
   }
   if (options_.replace) ARROW_RETURN_NOT_OK(AddEmptyParcels(companion, list));
@@ -117,9 +167,9 @@ Result<Table> Courier::Prepare(const Delivery& delivery) const {
   }
   const NewData data =
       DataFor(*table.metadata, *written_for.metadata, delivery.schema, delivery.files);
-  ARROW_ASSIGN_OR_RAISE(const iceberg::Timestamp fence, OrphanFenceOf(*written_for.metadata));
   const Status status = Commit(catalog_, clock_, table, [&](Draft& draft) {
-    return CheckPastOrphanFence(draft, delivery.files, fence) & PrepareTableFor(data, draft);
+    return CheckPastOrphanFence(draft, delivery.files, delivery.past_fence) &
+           PrepareTableFor(data, draft);
   });
   if (status.ok()) return table;
   // Whatever became of the new columns, no row is committed yet.
@@ -148,15 +198,10 @@ Status Courier::Settle(Table& companion, const Progress& progress) {
   const bool is_recovery = location != std::exchange(announced_location_, {});
   List list = std::exchange(announced_, {});
   if (is_recovery) {
-    const Result<std::string> text = companion.storage->Read(location);
-    if (!text.ok()) {
-      // Whoever finishes the delivery deletes the list.
-      ARROW_ASSIGN_OR_RAISE(const std::optional<Table> newest, catalog_.Load(companion.name));
-      if (newest && receipt.IsIn(*newest->metadata).ValueOr(false)) return Status::OK();
-      ARROW_RETURN_NOT_OK(CheckPresent(*companion.storage, location));
-      return text.status();
-    }
-    ARROW_ASSIGN_OR_RAISE(list, WithContext(ParseVersioned<List>(*text, ListFromJson), location));
+    ARROW_ASSIGN_OR_RAISE(auto stored, ReadList(catalog_, companion, location, receipt));
+    if (!stored) return Lost(location);
+    if (stored->branch.empty()) return Status::OK();
+    list = *std::move(stored);
   }
   ARROW_RETURN_NOT_OK(DeliverAll(list, receipt, is_recovery));
   ARROW_RETURN_NOT_OK(NoteDelivered(companion, list, receipt));
@@ -196,15 +241,17 @@ Status Courier::Add(const List& list, const Parcel& parcel, const Receipt& recei
   Table& table = *tables_.at(parcel.name);
   ARROW_ASSIGN_OR_RAISE(const bool is_done, receipt.IsIn(*table.metadata));
   if (is_done) return catalog_.Repair(table);
-  for (const iceberg::DataFile& file : parcel.files) {
-    if (is_recovery) ARROW_RETURN_NOT_OK(CheckPresent(*table.storage, file.path));
-  }
+  if (is_recovery) ARROW_RETURN_NOT_OK(CheckNotLost(table, parcel));
   NewData data = DataFor(*table.metadata, *table.metadata, parcel.schema, parcel.files);
   data.branch = list.branch;
   data.replace = list.replace;
+  data.past_fence = parcel.past_fence;
   if (parcel.upserts) upserters_.at(parcel.name).Attach(*parcel.upserts, data);
-  ARROW_ASSIGN_OR_RAISE(const bool has_added,
-                        AddOnce(catalog_, clock_, table, std::move(data), receipt));
+  const Result<bool> added = AddOnce(catalog_, clock_, table, std::move(data), receipt);
+  if (!added.ok() && KindOf(added.status()) == ErrorKind::kConflict) {
+    ARROW_RETURN_NOT_OK(CheckNotLost(table, parcel));
+  }
+  ARROW_ASSIGN_OR_RAISE(const bool has_added, added);
   if (has_added && parcel.upserts) upserters_.at(parcel.name).CleanUp(*table.storage);
   return Status::OK();
 }

@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/clock.h"
@@ -29,7 +30,12 @@ struct Delivery {
   iceberg::Schema schema;
   std::vector<iceberg::DataFile> files;
   std::optional<Upserts> upserts;
+  iceberg::Timestamp past_fence{};  // As in NewData.
 };
+
+// The files that `progress`, the sink's record in `companion`, still has to deliver, and cannot.
+Result<std::vector<std::string>> LostDeliveries(Catalog& catalog, const Table& companion,
+                                                std::string_view sink, const Progress& progress);
 
 // One thread at a time.
 class Courier {
@@ -63,6 +69,7 @@ class Courier {
     iceberg::Schema schema;
     std::vector<iceberg::DataFile> files;
     std::optional<Upserts> upserts;
+    iceberg::Timestamp past_fence{};  // Not stored.
   };
   struct List {
     std::string branch;

@@ -14,6 +14,7 @@
 #include "iceberg/evolution.h"
 #include "pipeline/receipt.h"
 #include "pipeline/side_table.h"
+#include "table/orphan_fence.h"
 
 namespace frazil {
 namespace {
@@ -53,20 +54,16 @@ std::string ToJson(const Properties& details) {
   return json + '}';
 }
 
-// Orphan removal may have taken files that stayed pending for days.
-Result<std::vector<iceberg::DataFile>> FilesLeft(Storage& storage,
+// Those of `pending` that orphan removal has taken, or may be taking, after days of waiting.
+Result<std::vector<iceberg::DataFile>> LostFiles(const Table& table,
                                                  const PendingDeadLetters& pending) {
-  std::vector<iceberg::DataFile> left;
+  ARROW_ASSIGN_OR_RAISE(const iceberg::Timestamp fence, OrphanFenceOf(*table.metadata));
+  std::vector<iceberg::DataFile> lost;
   for (const iceberg::DataFile& file : pending.files) {
-    ARROW_ASSIGN_OR_RAISE(const std::optional<StoredFile> stored, storage.Stat(file.path));
-    if (stored) {
-      left.push_back(file);
-    } else {
-      Log(LogLevel::kWarning, Concat(file.records, " dead letters are lost: ", file.path,
-                                     " was deleted before it was added to its table"));
-    }
+    ARROW_ASSIGN_OR_RAISE(const bool is_safe, IsPastOrphanFence(*table.storage, file.path, fence));
+    if (!is_safe) lost.push_back(file);
   }
-  return left;
+  return lost;
 }
 
 Status AppendPending(Catalog& catalog, Clock& clock, const TableName& name, const Receipt& receipt,
@@ -77,8 +74,15 @@ Status AppendPending(Catalog& catalog, Clock& clock, const TableName& name, cons
   if (is_there) return catalog.Repair(*table);
 
   ARROW_ASSIGN_OR_RAISE(const WriteTarget written, SideTableTarget(*table, Columns()));
-  ARROW_ASSIGN_OR_RAISE(auto files, FilesLeft(*table->storage, pending));
-  return AddOnce(catalog, clock, *table, DataFor(written, std::move(files)), receipt).status();
+  NewData data = DataFor(written, pending.files);
+  ARROW_ASSIGN_OR_RAISE(const auto lost, LostFiles(*table, pending));
+  for (const iceberg::DataFile& file : lost) {
+    Log(LogLevel::kWarning, Concat(file.records, " dead letters are lost: ", file.path,
+                                   " was deleted before it was added to its table"));
+    std::erase(data.files, file);
+  }
+  ARROW_ASSIGN_OR_RAISE(data.past_fence, OrphanFenceOf(*table->metadata));
+  return AddOnce(catalog, clock, *table, std::move(data), receipt).status();
 }
 
 }  // namespace
@@ -207,10 +211,8 @@ Result<std::vector<std::string>> LostDeadLetters(Catalog& catalog, const TableNa
   const Receipt receipt(kReceiptTopic, sink, target, progress);
   ARROW_ASSIGN_OR_RAISE(const bool is_there, receipt.IsIn(*table->metadata));
   if (is_there) return lost;
-  for (const iceberg::DataFile& file : progress.dead_letters->files) {
-    ARROW_ASSIGN_OR_RAISE(const auto stored, table->storage->Stat(file.path));
-    if (!stored) lost.push_back(file.path);
-  }
+  ARROW_ASSIGN_OR_RAISE(const auto files, LostFiles(*table, *progress.dead_letters));
+  for (const iceberg::DataFile& file : files) lost.push_back(file.path);
   return lost;
 }
 

@@ -60,8 +60,6 @@ Status CheckNotRolledBack(const iceberg::TableMetadata& table, std::string_view 
 
 Result<bool> AddOnce(Catalog& catalog, Clock& clock, Table& table, NewData data,
                      const Receipt& receipt) {
-  // Another table's commit has named the files, so they cannot be written again.
-  data.past_fence = iceberg::Timestamp::max();
   AddData action(std::move(data));
   ARROW_RETURN_NOT_OK(Commit(catalog, clock, table, [&](Draft& draft) -> Status {
     ARROW_ASSIGN_OR_RAISE(const bool is_there, receipt.IsIn(draft.metadata()));

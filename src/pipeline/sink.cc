@@ -11,6 +11,7 @@
 #include "pipeline/decode_queue.h"
 #include "pipeline/keeper.h"
 #include "pipeline/open_batch.h"
+#include "pipeline/prepared.h"
 #include "pipeline/sink_table.h"
 #include "pipeline/targets.h"
 
@@ -71,19 +72,14 @@ class Sink::Loop {
     if (is_routed_) {
       ARROW_ASSIGN_OR_RAISE(router, Router::Make(options_.table, options_.max_tables));
     }
-    ARROW_ASSIGN_OR_RAISE(
-        committer_,
-        Committer::Open(sink_.catalog_, sink_.clock_,
-                        {.table = is_routed_ ? CompanionOf(options_.table) : options_.table,
-                         .dead_letters = DeadLetterTableName(HomeOf(options_.table)),
-                         .routes = is_routed_,
-                         .branch = options_.branch,
-                         .sink = ProgressNameOf(options_),
-                         .source = sink_.source_.identity(),
-                         .replace = options_.replace,
-                         .read_only = options_.dry_run,
-                         .index_bytes = KeyIndexMemory(options_)}));
-    if (options_.keeps_tables && !options_.dry_run) {
+    ARROW_ASSIGN_OR_RAISE(committer_,
+                          Committer::Open(sink_.catalog_, sink_.clock_,
+                                          CommitterOptionsOf(options_, sink_.source_.identity())));
+    if (options_.on_prepared && !committer_->table()) {
+      return Error(ErrorKind::kUsage,
+                   "it does not exist. Load some of the files in the usual way, to create it");
+    }
+    if (options_.keeps_tables && options_.commits()) {
       keeper_.emplace(sink_.catalog_, sink_.clock_, *committer_, sink_.is_stopping_,
                       UpkeepMemory(options_), options_.commit_interval, options_.on_upkeep);
     }
@@ -228,6 +224,13 @@ class Sink::Loop {
                      "stopped before the end of the input; nothing was replaced");
       }
     }
+    // Whoever commits a prepared batch takes it for the whole of its input.
+    if (options_.on_prepared) {
+      ARROW_RETURN_NOT_OK(reading);
+      if (!sink_.source_.at_end()) {
+        return Error(ErrorKind::kFatal, "stopped before the end of the input; nothing is prepared");
+      }
+    }
     // Half a transaction is dropped, with the rest of its batch, and read again by the next run.
     const bool has_batch = reading.ok() || batch_->tally().last_serial;
     if (has_batch && !batch_->is_mid_transaction()) ARROW_RETURN_NOT_OK(EndBatch());
@@ -237,7 +240,7 @@ class Sink::Loop {
 
   Status TakeChunk(DecodedChunk& next) {
     last_chunk_ = sink_.clock_.Elapsed();
-    if (!options_.replace && !options_.dry_run) {
+    if (!options_.replace && options_.commits()) {
       due_ = next.chunk.ends_batch ? start_ : due_.value_or(last_chunk_ + options_.commit_interval);
     }
     if (next.chunk.decoder) {
@@ -260,7 +263,12 @@ class Sink::Loop {
     ARROW_ASSIGN_OR_RAISE(tally.tables, targets_->EndBatch(tally.counts.dead_letters > 0, batch));
     ARROW_RETURN_NOT_OK(batch_->Finish(batch));
     committing_ = std::move(tally);
-    if (options_.dry_run) {
+    if (options_.on_prepared) {
+      ARROW_RETURN_NOT_OK(options_.on_prepared(
+          FormatPrepared(*committer_->table(), options_.branch, batch, committing_.total(),
+                         std::ssize(queue_->source_status().refused))));
+    }
+    if (!options_.commits()) {
       Report({});
     } else {
       commit_ = std::async(std::launch::async, InLogScope(&Committer::Commit), committer_.get(),

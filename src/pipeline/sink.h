@@ -9,6 +9,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/clock.h"
@@ -90,6 +91,10 @@ struct SinkOptions {
   bool dry_run = false;      // Read all the input and work out the schema, but write nothing.
 
   std::function<void(UpkeepRun)> on_upkeep;  // Hears of each round that did something, or failed.
+  // If set, all the input makes one batch, which goes here in place of a commit. See prepared.h.
+  std::function<Status(std::string_view batch)> on_prepared;
+
+  bool commits() const { return !dry_run && !on_prepared; }
 };
 
 inline const std::string& ProgressNameOf(const SinkOptions& options) {
@@ -102,6 +107,7 @@ struct SinkReport {
   int64_t snapshots = 0;
   int64_t data_files = 0;
   int64_t data_bytes = 0;
+  std::optional<int64_t> batches_left_out;  // Only of prepared ones.
   SourceStatus source;
   std::optional<WallTime> last_commit;
   std::map<TableName, TableTally> tables;  // What each has got; one, unless rows are routed.

@@ -6,6 +6,7 @@
 
 #include "iceberg/evolution.h"
 #include "pipeline/progress.h"
+#include "pipeline/router.h"
 #include "table/alter.h"
 #include "table/maintain/policy.h"
 #include "table/upsert/keys.h"
@@ -81,6 +82,19 @@ void DropAltered(std::vector<iceberg::Field>& declared, const std::string& prefi
 
 }  // namespace
 
+CommitterOptions CommitterOptionsOf(const SinkOptions& options, std::string source) {
+  const bool is_routed = IsRouted(options.table);
+  return {.table = is_routed ? CompanionOf(options.table) : options.table,
+          .dead_letters = DeadLetterTableName(HomeOf(options.table)),
+          .routes = is_routed,
+          .branch = options.branch,
+          .sink = ProgressNameOf(options),
+          .source = std::move(source),
+          .replace = options.replace,
+          .read_only = !options.commits(),
+          .index_bytes = KeyIndexMemory(options)};
+}
+
 Result<iceberg::TableDefinition> DefineTable(const SinkOptions& options, iceberg::Schema columns) {
   const int format_version = options.format_version.value_or(iceberg::kDefaultFormatVersion);
   ARROW_RETURN_NOT_OK(CheckColumnVersions(options, format_version));
@@ -114,7 +128,7 @@ Result<iceberg::TableDefinition> DefineTable(const SinkOptions& options, iceberg
 Result<bool> ReconcileTable(const SinkOptions& options, Catalog& catalog, Clock& clock,
                             Table table) {
   ARROW_RETURN_NOT_OK(CheckAgreement(options, *table.metadata));
-  if (options.dry_run) return false;
+  if (!options.commits()) return false;
   const std::string before = table.metadata_location;
   ARROW_RETURN_NOT_OK(Commit(catalog, clock, table, [&](Draft& draft) {
     return SetTableProperties(draft, options.properties);

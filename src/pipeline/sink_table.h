@@ -5,7 +5,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "catalog/catalog.h"
+#include "iceberg/evolution.h"
 #include "iceberg/metadata.h"
+#include "pipeline/committer.h"
 #include "pipeline/sink.h"
 
 namespace frazil {
@@ -18,11 +20,20 @@ inline int64_t KeyIndexMemory(const SinkOptions& options) { return options.memor
 inline int64_t DeduplicationMemory(const SinkOptions& options) { return options.memory_bytes / 4; }
 inline int64_t UpkeepMemory(const SinkOptions& options) { return options.memory_bytes / 8; }
 
+// `source` is Source::identity().
+CommitterOptions CommitterOptionsOf(const SinkOptions& options, std::string source);
+
+// Sparse columns come from schemas, which say what is required. Samples of data cannot.
+inline iceberg::InnerFields InnerFieldsFor(const SinkOptions& options) {
+  return options.conventions.sparse_prefixes.empty() ? iceberg::InnerFields::kOptional
+                                                     : iceberg::InnerFields::kAsWanted;
+}
+
 // Fails if the partitioning or the order does not suit `columns`, which need not be numbered.
 Result<iceberg::TableDefinition> DefineTable(const SinkOptions& options, iceberg::Schema columns);
 
 // Fails if the options contradict the table. Otherwise sets the properties that it lacks, unless
-// this is a dry run, and says whether there were any.
+// it commits nothing, and says whether there were any.
 Result<bool> ReconcileTable(const SinkOptions& options, Catalog& catalog, Clock& clock,
                             Table table);
 

@@ -13,6 +13,7 @@
 #include "iceberg/metadata.h"
 #include "pipeline/keying.h"
 #include "pipeline/sink_table.h"
+#include "table/orphan_fence.h"
 
 namespace frazil {
 namespace {
@@ -177,10 +178,8 @@ Status Target::Extend(const iceberg::Schema& wanted) {
     }
   }
   const auto last_id = table_ ? table_->metadata->last_column_id : iceberg::FieldId{};
-  // Sparse columns come from schemas, which say what is required. Samples of data cannot.
-  const auto inner = options_.conventions.sparse_prefixes.empty() ? iceberg::InnerFields::kOptional
-                                                                  : iceberg::InnerFields::kAsWanted;
-  batch_.schema = iceberg::MergeByName(std::move(batch_.schema), wanted, last_id, inner);
+  batch_.schema =
+      iceberg::MergeByName(std::move(batch_.schema), wanted, last_id, InnerFieldsFor(options_));
   if (!batch_.writer) return Status::OK();
   batch_.arrow_schema = iceberg::ToArrow(FileColumns());
   return batch_.writer->Evolve(FileColumns());
@@ -204,6 +203,7 @@ iceberg::Schema Target::FileColumns() const {
 Status Target::OpenWriter() {
   WriteTarget target = TargetOf(*table_->metadata);
   target.schema = FileColumns();
+  ARROW_ASSIGN_OR_RAISE(batch_.past_fence, OrphanFenceOf(*table_->metadata));
   std::optional<ChangeRules> rules;
   if (!layout()->key.empty()) {
     ARROW_ASSIGN_OR_RAISE(rules, RulesFor(*options_.upsert, layout()->key, batch_.schema));
@@ -242,7 +242,8 @@ Status Target::CompleteSchema(bool must_exist) {
 
 Result<Delivery> Target::EndBatch(TableTally& tally) {
   OpenBatch batch = std::exchange(batch_, {});
-  Delivery delivery{.table = table_.value_or(Table{}), .schema = batch.schema};
+  Delivery delivery{
+      .table = table_.value_or(Table{}), .schema = batch.schema, .past_fence = batch.past_fence};
   if (batch.writer) {
     ARROW_ASSIGN_OR_RAISE(WrittenFiles written, std::move(*batch.writer).Finish());
     delivery.files = std::move(written.data);

@@ -65,6 +65,7 @@ class Target {
     iceberg::Schema schema;
     std::shared_ptr<arrow::Schema> arrow_schema;
     std::optional<ChangeWriter> writer;
+    iceberg::Timestamp past_fence;  // The orphan fence when the writer was opened.
     TableTally tally;
     std::optional<WallTime> load_time;
     std::shared_ptr<const Layout> extended_for;  // The schema has the columns of this layout.

@@ -180,6 +180,7 @@ Result<std::map<TableName, TableTally>> Targets::EndBatch(bool has_dead_letters,
   batch.schema = std::move(delivery.schema);
   batch.files = std::move(delivery.files);
   batch.upserts = std::move(delivery.upserts);
+  batch.past_fence = delivery.past_fence;
   return tallies;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "pipeline/courier.h"
 #include "pipeline/dead_letters.h"
 #include "pipeline/position_archive.h"
 #include "pipeline/progress.h"
@@ -40,11 +41,25 @@ class ProgressCheck {
     std::optional<Progress> later;
     const Snapshot* later_snapshot = nullptr;
     for (const Snapshot* snapshot : table_.metadata->Ancestry(branch_)) {
+      const auto add = [&](std::string_view problem) {
+        findings_.Add(
+            {"progress", "sink " + sink,
+             Concat("its batch in snapshot ", std::to_underlying(snapshot->id), problem)});
+      };
       const auto text = FindProperty(snapshot->summary, ProgressSummaryKey(sink));
-      if (!text) continue;
-      // A sink that replaces the rows is the way on from a damaged record.
+      if (!text) {
+        if (!later && IsLastBatchOf(sink, *snapshot)) {
+          add(" has lost its record, so its next run would load those records again");
+        }
+        continue;
+      }
       Result<Progress> record = ParseProgress(*text);
-      if (!record.ok()) return;
+      if (!record.ok()) {
+        // CheckNewest() tells of the newest, and replacing the rows is the way on from one.
+        if (!later || later->since == later->stamp) return;
+        add(": " + record.status().message());
+        return;
+      }
       if (later && !Follows(*later, *record)) {
         findings_.Add(
             {"progress", "sink " + sink,
@@ -57,6 +72,13 @@ class ProgressCheck {
     }
   }
 
+  bool IsLastBatchOf(const std::string& sink, const Snapshot& snapshot) const {
+    const auto text = FindProperty(table_.metadata->properties, ProgressPropertyKey(sink, branch_));
+    const Result<Progress> last = ParseProgress(text.value_or(""));
+    return last.ok() && !last->batches.empty() &&
+           last->batches.back() == FindProperty(snapshot.summary, kBatchIdKey);
+  }
+
   Status CheckNewest(const std::string& sink) {
     ARROW_ASSIGN_OR_RAISE(const auto progress, FindProgress(*table_.metadata, sink, branch_));
     if (!progress) return Status::OK();
@@ -66,6 +88,12 @@ class ProgressCheck {
         LostDeadLetters(catalog_, DeadLetterTableName(table_.name), table_, sink, *progress));
     for (const std::string& path : lost) {
       findings_.Add({"progress", path, "it is missing, and holds dead letters of sink " + sink});
+    }
+    ARROW_ASSIGN_OR_RAISE(const auto undelivered,
+                          LostDeliveries(catalog_, table_, sink, *progress));
+    for (const std::string& path : undelivered) {
+      findings_.Add(
+          {"progress", path, "it is missing, and is part of the last batch of sink " + sink});
     }
     return Status::OK();
   }
@@ -128,10 +156,23 @@ Status ForgetExpired(Catalog& catalog, const Table& table, const Snapshot* head,
   return Status::OK();
 }
 
+// A tag is read with the columns of its time, as a query reads it.
+Table AsSeenBy(Table table, const std::string& ref) {
+  const auto found = table.metadata->refs.find(ref);
+  if (found == table.metadata->refs.end() || !found->second.is_tag) return table;
+  const std::optional<iceberg::SchemaId> schema = table.metadata->Head(ref)->schema;
+  if (!schema || table.metadata->FindSchema(*schema) == nullptr) return table;
+  auto then = std::make_shared<iceberg::TableMetadata>(*table.metadata);
+  then->current_schema = *schema;
+  table.metadata = std::move(then);
+  return table;
+}
+
 }  // namespace
 
-Result<Verification> Verify(Catalog& catalog, Clock& clock, const Table& table,
+Result<Verification> Verify(Catalog& catalog, Clock& clock, const Table& newest,
                             const VerifyOptions& options) {
+  const Table table = AsSeenBy(newest, options.branch);
   const iceberg::TableMetadata& metadata = *table.metadata;
   if (options.branch != iceberg::kMainBranch)
     ARROW_RETURN_NOT_OK(GetHead(metadata, options.branch));

@@ -158,7 +158,7 @@ TEST_F(Sql, DropsWhatDependsOnlyWhenAsked) {
 
 TEST_F(Sql, AnErrorShowsItsPlace) {
   EXPECT_EQ(Failure("CREATE SOURCE s\r\n\tFROM FILES ('é') FORMAT JSNO; -- note\r\n"),
-            "p.sql:2: expected JSON, CSV, PARQUET, AVRO or SNOWPLOW. Did you mean JSON?\n"
+            "p.sql:2: expected JSON, CSV, PARQUET, AVRO, ARROW or SNOWPLOW. Did you mean JSON?\n"
             "  2 |  FROM FILES ('é') FORMAT JSNO;\n"
             "    |                          ^^^^");
   EXPECT_EQ(Failure("CREATE SOURCE s FROM\n\n"), Failure("CREATE SOURCE s FROM"));

@@ -28,15 +28,21 @@ Status SetOrphanFence(Draft& draft, iceberg::Timestamp fence) {
   return draft.Add(iceberg::SetProperties{{{std::string(kKey), DumpJson(record)}}});
 }
 
+Result<bool> IsPastOrphanFence(Storage& storage, const std::string& path,
+                               iceberg::Timestamp fence) {
+  ARROW_ASSIGN_OR_RAISE(const auto stored, storage.Stat(path));
+  return stored && (fence == iceberg::Timestamp() ||
+                    std::chrono::floor<std::chrono::milliseconds>(stored->modified) > fence);
+}
+
 Status CheckPastOrphanFence(const Draft& draft, std::span<const iceberg::DataFile> files,
                             iceberg::Timestamp known) {
   ARROW_ASSIGN_OR_RAISE(const iceberg::Timestamp fence, OrphanFenceOf(draft.metadata()));
   if (fence <= known) return Status::OK();
   return ForEachSideBySide(files.size(), [&](size_t i) -> Status {
-    ARROW_ASSIGN_OR_RAISE(const auto stored, draft.storage().Stat(files[i].path));
-    if (stored && std::chrono::floor<std::chrono::milliseconds>(stored->modified) > fence) {
-      return Status::OK();
-    }
+    ARROW_ASSIGN_OR_RAISE(const bool is_past,
+                          IsPastOrphanFence(draft.storage(), files[i].path, fence));
+    if (is_past) return Status::OK();
     return Error(ErrorKind::kConflict, files[i].path, " has waited so long for its commit that ",
                  "it passed for an orphan (table property frazil.upkeep.orphan-age-ms)");
   });

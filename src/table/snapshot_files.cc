@@ -24,6 +24,7 @@ class Remembered {
   }
 
   Bytes Add(const std::string& location, std::string bytes) {
+    bytes.shrink_to_fit();
     const std::scoped_lock lock(mutex_);
     return Insert(location, std::make_shared<const std::string>(std::move(bytes)));
   }

@@ -267,12 +267,15 @@ Result<Contents> ContentsOf(Lake& lake) {
   return contents;
 }
 
-Status VerifyAll(Lake& lake) {
-  return ForEachTable(lake, [](Process& reader, const Table& table) -> Status {
+Status VerifyAll(Lake& lake, bool checks_progress) {
+  return ForEachTable(lake, [&](Process& reader, const Table& table) -> Status {
     ARROW_ASSIGN_OR_RAISE(const Verification result,
                           Verify(*reader.catalog, reader.clock, table, {}));
-    if (result.findings.empty()) return Status::OK();
-    return Error(ErrorKind::kFatal, result.findings[0].place, ": ", result.findings[0].problem);
+    for (const Finding& finding : result.findings) {
+      if (!checks_progress && finding.check == "progress") continue;
+      return Error(ErrorKind::kFatal, finding.place, ": ", finding.problem);
+    }
+    return Status::OK();
   });
 }
 

@@ -70,7 +70,7 @@ Result<Rows> RowsOf(const Table& table);
 Result<Contents> ContentsOf(Lake& lake);
 
 // Fails with the first fault that `frazil verify` would find in any table.
-Status VerifyAll(Lake& lake);
+Status VerifyAll(Lake& lake, bool checks_progress = true);
 
 // Its error lists the rows that differ.
 Status ExpectSame(const Contents& found, const Contents& expected);

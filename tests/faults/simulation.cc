@@ -64,13 +64,10 @@ Result<std::shared_ptr<arrow::RecordBatch>> ForeignRow(const iceberg::Schema& sc
   return arrow::RecordBatch::Make(columns, 1, std::move(arrays));
 }
 
-bool IsLostProgress(const Status& status) {
-  return status.message().contains("was set back to a point whose progress has expired");
-}
-
 class Simulation {
  public:
-  explicit Simulation(uint64_t seed) : dice_(seed), stream_(AnyShape(dice_), seed) {
+  explicit Simulation(uint64_t seed)
+      : dice_(seed), stream_(AnyShape(dice_), seed), risks_waiting_files_(seed % 4 == 3) {
     if (!stream_.shape.is_routed && dice_.OneIn(3)) {
       rollbacks_ = dice_.OneIn(3) ? Rollbacks::kByAnotherEngine : Rollbacks::kByFrazil;
     }
@@ -105,8 +102,8 @@ class Simulation {
     options_.format_version = dice_.AnyOf({2, 3});
     if (options_.upsert) options_.upsert->deletes = static_cast<DeleteMode>(dice_.Between(0, 2));
     if (dice_.OneIn(3)) options_.partition_by = {{{.column = "side"}}};
-    // Files on their way from one table's commit to another's are safe only within the orphan age.
-    const std::chrono::hours orphan_age = stream_.shape.is_routed ? 24h * 365 * 100 : 2h;
+    const std::chrono::hours orphan_age =
+        stream_.shape.is_routed && !risks_waiting_files_ ? 24h * 365 * 100 : 2h;
     options_.properties = {
         {"frazil.upkeep.keep-replaced-ms", Concat(dice_.AnyOf({0, 60'000}))},
         {"frazil.upkeep.orphan-age-ms", Concat(std::chrono::milliseconds(orphan_age).count())},
@@ -192,8 +189,10 @@ class Simulation {
                      false)
               .status();
         default:
-          if (place.table.name.name.ends_with("_dead_letters"))
-            return Status::OK();  // See orphan_age.
+          if (place.table.name.name.ends_with("_dead_letters")) {
+            if (!risks_waiting_files_) return Status::OK();
+            may_lack_letters_ = true;
+          }
           begin("does a round");
           return RunRound(place, lease, {.is_asked = dice_.OneIn(2)}).failure;
       }
@@ -290,7 +289,10 @@ class Simulation {
   }
 
   bool MayStopWith(const Status& status) const {
-    return rollbacks_ == Rollbacks::kByFrazil && IsLostProgress(status);
+    const std::string& message = status.message();
+    return (rollbacks_ == Rollbacks::kByFrazil &&
+            message.contains("was set back to a point whose progress has expired")) ||
+           (risks_waiting_files_ && message.contains("last batch had reached all its tables"));
   }
 
   // With the weather over, one sink has to bring the tables to what the whole stream makes.
@@ -299,8 +301,8 @@ class Simulation {
     Process process(lake_);
     const auto source = OpenStream(stream_, {.chunk_size = [] { return 100; }});
     const Status status = Sink(*process.catalog, process.clock, *source, options_).Run();
-    result_.has_lost_progress = MayStopWith(status);
-    if (result_.has_lost_progress) return Status::OK();
+    result_.has_stopped = MayStopWith(status);
+    if (result_.has_stopped) return VerifyAll(lake_, /*checks_progress=*/false);
     ARROW_RETURN_NOT_OK(WithContext(status, "the last run"));
     ARROW_ASSIGN_OR_RAISE(Contents found, ContentsOf(lake_));
     // What is read again after a rollback is rejected again.
@@ -308,12 +310,20 @@ class Simulation {
         letters != found.end() && rollbacks_ != Rollbacks::kNone) {
       letters->second = Rows(std::from_range, std::set(std::from_range, letters->second));
     }
-    ARROW_RETURN_NOT_OK(ExpectSame(found, Expected(stream_.end())));
+    Contents expected = Expected(stream_.end());
+    for (auto& [name, rows] : expected) {
+      if (!may_lack_letters_ || !name.ends_with("_dead_letters")) continue;
+      std::erase_if(rows, [&](const std::string& row) { return !found[name].contains(row); });
+    }
+    ARROW_RETURN_NOT_OK(ExpectSame(found, expected));
     return VerifyAll(lake_);
   }
 
   Dice dice_;
   const Stream stream_;
+  // Files on their way from one table's commit to another's are safe only within the orphan age.
+  const bool risks_waiting_files_;
+  bool may_lack_letters_ = false;
   SinkOptions options_ = stream_.Options();
   Rollbacks rollbacks_ = Rollbacks::kNone;
   Lake lake_;

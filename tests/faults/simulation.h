@@ -13,8 +13,8 @@ struct Simulated {
   std::string story;  // The same for the same seed.
   int64_t commits = 0;
   int64_t faults = 0;
-  // Rollback and expiry have together lost the sink's place, and it has stopped, as it should.
-  bool has_lost_progress = false;
+  // The sink has stopped for good, in one of the ways that docs/guarantees.md allows.
+  bool has_stopped = false;
 };
 
 Simulated Simulate(uint64_t seed);

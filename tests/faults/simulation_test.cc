@@ -34,11 +34,12 @@ TEST_P(Simulation, LosesAndDoublesNothing) {
                                      << "\nTo replay it: make simulate SEEDS=" << seed;
     total.commits += result.commits;
     total.faults += result.faults;
-    stops += result.has_lost_progress ? 1 : 0;
+    stops += result.has_stopped ? 1 : 0;
   }
   if (seeds == 0) return;
   std::cout << seeds << " seeds, " << total.commits << " commits, " << total.faults << " faults, "
-            << stops << " stopped by a rollback past the progress\n";
+            << stops << " stopped for good\n";
+  EXPECT_LE(stops, 3 + seeds / 20) << "such seeds check too little";
 }
 
 INSTANTIATE_TEST_SUITE_P(Part, Simulation, testing::Range(0, kParts));

@@ -13,12 +13,14 @@ from matplotlib.figure import Figure
 from soak.loads import now
 from support.lake import Lake
 from support.minio import Minio
+from support.server import send
 from support.services import Service
 
 TABLES = ["events", "states", "accounts", "hooks"]
-# How much the last quarter's median may lie above the third's: a quarter, and this much more.
+# How much the last quarter's median may lie above the third's: a twentieth, and this much more.
 SLACK = {
     "memory (MiB)": 8,
+    "allocated (MiB)": 4,
     "open files": 10,
     "live files": 30,
     "stored files": 100,
@@ -37,7 +39,7 @@ class Gauges(threading.Thread):
 
     def run(self) -> None:
         while not self.ending.wait(10):
-            for measure in (self._measure_process, self._measure_tables):
+            for measure in (self._measure_process, self._measure_heap, self._measure_tables):
                 with contextlib.suppress(Exception):  # Any server may be down.
                     values = measure()
                     for name, value in values.items():
@@ -50,6 +52,11 @@ class Gauges(threading.Thread):
             "memory (MiB)": int(resident) / 1024,
             "open files": len(list((folder / "fd").iterdir())),
         }
+
+    def _measure_heap(self) -> dict[str, float]:
+        page = send(self.frazil.port, "GET", "/metrics").body.decode()
+        [allocated] = re.findall(r"^frazil_allocated_bytes (\S+)", page, re.MULTILINE)
+        return {"allocated (MiB)": float(allocated) / (1 << 20)}
 
     def _measure_tables(self) -> dict[str, float]:
         files, metadata, lag = 0, 0, 0.0
@@ -78,11 +85,11 @@ class Gauges(threading.Thread):
 
     def has_levelled_off(self, name: str) -> bool:
         *_, third, last = self.quarters(name)
-        return last <= third * 1.25 + SLACK[name]
+        return last <= third * 1.05 + SLACK[name]
 
     def plot(self, path: Path) -> None:
-        figure = Figure(figsize=(11, 5), layout="constrained")
-        for axes, name in zip(figure.subplots(2, 3, sharex=True).flat, SLACK, strict=True):
+        figure = Figure(figsize=(14, 5), layout="constrained")
+        for axes, name in zip(figure.subplots(2, 4, sharex=True).flat, SLACK, strict=False):
             axes.plot(*zip(*self.series[name], strict=True), linewidth=0.8)
             axes.set_title(name, fontsize=10)
             axes.set_ylim(bottom=0)

@@ -18,8 +18,7 @@ from support.paths import BINARY
 from support.process import Process, Result
 from support.waiting import TIMEOUT
 
-INHERITED = ("PATH", "TMPDIR", "ASAN_OPTIONS", "LSAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS")
-
+INHERITED = ("PATH", "TMPDIR", "ARROW_DEFAULT_MEMORY_POOL", "ASAN_OPTIONS", "TSAN_OPTIONS")
 
 NO_MACHINE_IDENTITY = {
     "AWS_EC2_METADATA_DISABLED": "true",
@@ -138,9 +137,9 @@ class Frazil:
             process.wait()
 
     def close(self) -> None:
-        for process in self._processes:
-            process.close()
+        reports = [report for process in self._processes if (report := process.close())]
         try:
+            assert not reports, "\n".join(reports)
             self.audit()
         finally:
             for lake in self._touched:

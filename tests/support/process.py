@@ -15,6 +15,8 @@ from typing import IO, Any
 
 from support.waiting import TIMEOUT, wait_until
 
+SANITIZER_REPORT = re.compile(r"((ERROR|WARNING): \w+Sanitizer|: runtime error: ).*", re.DOTALL)
+
 
 @dataclass(frozen=True)
 class Result:
@@ -111,10 +113,12 @@ class Process:
     def kill(self) -> Result:
         return self.stop(signal.SIGKILL, status=None)
 
-    def close(self) -> None:
-        self.kill()
+    def close(self) -> str:
+        """Gives a sanitizer's report, which the status of a killed process would not show."""
+        report = SANITIZER_REPORT.search(self.kill().stderr)
         if self.popen.stdin:
             with contextlib.suppress(BrokenPipeError):
                 self.popen.stdin.close()
         print(self.describe())  # pytest shows this for a failed test.
         self._files.close()
+        return report[0] if report else ""

@@ -184,7 +184,7 @@ class PlainJsonView final : public JsonView {
 
     Result<Document> Read(const Message& message) override {
       const std::string_view text = *(message.*side_);
-      if (text.starts_with("{\"")) return Document{text};
+      if (text.starts_with("{\"") && IsUtf8(text)) return Document{text};
       recoded_ = RecodeAsUtf8(text);
       return Document{recoded_ ? *recoded_ : text};
     }

@@ -6,6 +6,7 @@
 #include <prometheus/text_serializer.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "base/version.h"
 #include "server/http/routes.h"
 
@@ -93,6 +94,8 @@ void AddProcess(Metrics& metrics) {
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
   metrics.Add("process_cpu_seconds_total", "User and system time.", {},
               static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9);
+  metrics.Add("frazil_allocated_bytes", "Memory that is allocated and not freed.", {},
+              AllocatedBytes());
   int64_t pages = 0;
   if (std::ifstream("/proc/self/statm") >> pages >> pages) {
     metrics.Add("process_resident_memory_bytes", "Resident memory.", {},

@@ -103,7 +103,7 @@ Status Content::FindCompression(std::string_view head) {
 Status Content::FindEncoding(std::string_view head, bool is_whole) {
   ARROW_RETURN_NOT_OK(RefuseOtherPacking(head));
   const std::optional<Format> format = options_.format ? options_.format : SniffTypedFormat(head);
-  if (!head.empty() && (format == Format::kParquet || format == Format::kAvro)) {
+  if (!head.empty() && format && IsTyped(*format)) {
     typed_format_ = format;
     stage_ = Stage::kReady;
     return Status::OK();

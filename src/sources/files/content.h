@@ -23,7 +23,7 @@ class Content final : public ByteStream {
   // anything else.
   Result<bool> Start();
 
-  // Parquet or Avro; nothing for text.
+  // Nothing for text.
   std::optional<Format> typed_format() const { return typed_format_; }
   bool may_be_windows_1252() const { return may_be_windows_1252_; }
 

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "formats/text/encoding.h"
+#include "sources/files/file_list.h"
 #include "sources/files/file_walk.h"
 #include "sources/files/inputs.h"
 #include "sources/files/ledger.h"
@@ -35,7 +36,8 @@ class FileSource final : public Source {
 
   Status Open() {
     if (options_.format.encoding) ARROW_RETURN_NOT_OK(Transcoder::Open(*options_.format.encoding));
-    ARROW_RETURN_NOT_OK(List());
+    ARROW_RETURN_NOT_OK(
+        options_.inputs_are_lists ? files::ReadLists(options_.inputs).Value(&listing_) : List());
     for (const std::string& message : listing_.missing) {
       if (!options_.follow) return Error(ErrorKind::kFatal, message);
       Log(LogLevel::kWarning, "waiting for input: " + message);
@@ -51,14 +53,14 @@ class FileSource final : public Source {
     return Status::OK();
   }
 
-  std::string identity() const override { return "files"; }
+  std::string identity() const override { return std::string(kFileSourceIdentity); }
 
   Status Seek(Positions committed) override {
     if (options_.force && !walk_) disregarded_ = committed;
     ARROW_ASSIGN_OR_RAISE(files::Ledger ledger, files::Ledger::From(committed, disregarded_));
     if (walk_) {
       files_skipped_ = status().files_skipped;
-      ARROW_RETURN_NOT_OK(List());
+      if (!options_.inputs_are_lists) ARROW_RETURN_NOT_OK(List());
     }
     walk_.emplace(std::move(ledger), options_, *storage_, clock_, settings_);
     if (!is_stopping_) walk_->Offer(listing_.files);
@@ -162,6 +164,26 @@ Result<std::unique_ptr<Source>> OpenFileSource(FileSourceOptions options,
   auto source = std::make_unique<FileSource>(std::move(options), std::move(storage), clock);
   ARROW_RETURN_NOT_OK(source->Open());
   return source;
+}
+
+Result<std::string> ListFiles(const FileSourceOptions& options, Storage& storage,
+                              const Positions& committed) {
+  ARROW_ASSIGN_OR_RAISE(const files::Listing listing,
+                        files::ListInputs(options.inputs, options.warehouse, storage));
+  for (const auto* messages : {&listing.missing, &listing.unreadable}) {
+    if (!messages->empty()) return Error(ErrorKind::kFatal, messages->front());
+  }
+  if (!listing.pipes.empty()) {
+    return Error(ErrorKind::kUsage, "a pipe cannot be listed. Save what it gives in a file");
+  }
+  for (const std::string& message : listing.empty) Log(LogLevel::kWarning, message);
+  ARROW_ASSIGN_OR_RAISE(const files::Ledger ledger, files::Ledger::From(committed, {}));
+  std::string list;
+  for (const files::InputFile& file : listing.files) {
+    const files::FilePosition* position = ledger.Find(files::KeyOf(file.location));
+    list += files::FormatListed(file, position != nullptr && position->Covers(file.stamp));
+  }
+  return list;
 }
 
 }  // namespace frazil

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/clock.h"
@@ -14,9 +15,12 @@
 
 namespace frazil {
 
+inline constexpr std::string_view kFileSourceIdentity = "files";
+
 struct FileSourceOptions {
   std::vector<std::string> inputs;
-  std::string warehouse;  // Folders and globs never lead into it.
+  bool inputs_are_lists = false;  // Each holds lines of ListFiles(). Not with `follow`.
+  std::string warehouse;          // Folders and globs never lead into it.
   FormatOptions format;
   bool follow = false;  // Never end: watch for new files and lines.
   bool force = false;   // Disregard the positions that the table holds at the start.
@@ -27,5 +31,9 @@ struct FileSourceOptions {
 // Fails if an input stands for nothing, unless it is to be followed. `clock` outlives the source.
 Result<std::unique_ptr<Source>> OpenFileSource(FileSourceOptions options,
                                                std::shared_ptr<Storage> storage, Clock& clock);
+
+// A line for each of the inputs' files, which says whether `committed` covers it whole.
+Result<std::string> ListFiles(const FileSourceOptions& options, Storage& storage,
+                              const Positions& committed);
 
 }  // namespace frazil

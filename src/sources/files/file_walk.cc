@@ -127,6 +127,11 @@ Status FileWalk::Begin(const Task& task) {
     Activate(task.key, task.file, std::move(reader), /*has_position=*/true);
     return Status::OK();
   }
+  // The files that rotation has made of it may be on another process's list.
+  if (options_.inputs_are_lists) {
+    return Error(ErrorKind::kFatal,
+                 "it has changed or was rotated since it was loaded. Load it without --from-list");
+  }
   if (QueueRotations(task, *position)) return Status::OK();
   if (match != Match::kOther) {
     ARROW_ASSIGN_OR_RAISE(reader, lineage_.Open(task.file));

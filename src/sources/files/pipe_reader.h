@@ -46,7 +46,7 @@ class PipeReader {
     int64_t first_number = 0;
     std::shared_ptr<Spool> spool;
     int64_t offset = 0;
-    int64_t size = 0;  // Bytes of text, or rows of Parquet or Avro.
+    int64_t size = 0;  // Bytes of text, or rows of a typed format.
   };
 
   Status Open();
@@ -68,7 +68,7 @@ class PipeReader {
   std::deque<Spooled> unacknowledged_;
   size_t replayed_ = 0;  // So many of those have been given since the last Rewind().
 
-  bool is_spooled_whole_ = false;  // Parquet and Avro are read only once they are.
+  bool is_spooled_whole_ = false;  // A typed format is read only once it is.
   std::unique_ptr<TypedReader> typed_;
   int64_t rows_acknowledged_ = 0;
 

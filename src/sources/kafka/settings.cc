@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "base/authorities.h"
 #include "base/http.h"
 #include "base/text.h"
 #include "base/version.h"
@@ -52,6 +53,9 @@ Status AddSasl(const KafkaConnection& connection, Properties& settings) {
     return Status::OK();
   }
   settings["sasl.oauthbearer.method"] = "oidc";
+  if (std::string path = SystemAuthorities(); !path.empty()) {
+    settings["https.ca.location"] = std::move(path);
+  }
   settings["sasl.oauthbearer.token.endpoint.url"] = connection.sasl_token_url;
   settings["sasl.oauthbearer.client.id"] = connection.sasl_username;
   settings["sasl.oauthbearer.client.secret"] = connection.sasl_password;

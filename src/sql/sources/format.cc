@@ -28,6 +28,7 @@ constexpr auto kFileFormats = std::to_array<Word<Format>>({
     {"CSV", Format::kCsv},
     {"PARQUET", Format::kParquet},
     {"AVRO", Format::kAvro},
+    {"ARROW", Format::kArrow},
     {"SNOWPLOW", Format::kSnowplow},
 });
 

@@ -9,11 +9,44 @@
 #include <aws/core/auth/ProfileCredentialsProvider.h>
 #include <aws/core/auth/SSOCredentialsProvider.h>
 #include <aws/core/config/AWSConfigFileProfileConfigLoader.h>
+#include <aws/core/http/HttpClientFactory.h>
+#include <aws/core/http/curl/CurlHttpClient.h>
+#include <aws/core/http/standard/StandardHttpRequest.h>
+
+#include "base/authorities.h"
 
 namespace frazil {
 namespace {
 
 namespace auth = Aws::Auth;
+namespace http = Aws::Http;
+
+// The SDK's own clients, with the system's certificate authorities.
+class Clients final : public http::HttpClientFactory {
+ public:
+  std::shared_ptr<http::HttpClient> CreateHttpClient(
+      const Aws::Client::ClientConfiguration& given) const override {
+    Aws::Client::ClientConfiguration settings = given;
+    if (settings.caFile.empty()) settings.caFile = SystemAuthorities();
+    return std::make_shared<http::CurlHttpClient>(settings);
+  }
+
+  std::shared_ptr<http::HttpRequest> CreateHttpRequest(
+      const Aws::String& uri, http::HttpMethod method,
+      const Aws::IOStreamFactory& streams) const override {
+    return CreateHttpRequest(http::URI(uri), method, streams);
+  }
+
+  std::shared_ptr<http::HttpRequest> CreateHttpRequest(
+      const http::URI& uri, http::HttpMethod method,
+      const Aws::IOStreamFactory& streams) const override {
+    auto request = std::make_shared<http::Standard::StandardHttpRequest>(uri, method);
+    request->SetResponseStreamFactory(streams);
+    return request;
+  }
+
+  void InitStaticState() override { http::CurlHttpClient::InitGlobalState(); }
+};
 
 // The default chain would prefer keys in the environment to the profile that was asked for.
 class ProfileChain final : public auth::AWSCredentialsProviderChain {
@@ -51,7 +84,9 @@ class Identity {
 Identity& IdentityOf(const std::string& profile) {
   static std::mutex mutex;
   static auto* const identities = [] {
-    Aws::InitAPI(*new Aws::SDKOptions);
+    auto* const options = new Aws::SDKOptions;
+    options->httpOptions.httpClientFactory_create_fn = [] { return std::make_shared<Clients>(); };
+    Aws::InitAPI(*options);
     return new std::map<std::string, std::unique_ptr<Identity>>;
   }();
   const std::scoped_lock lock(mutex);
