@@ -153,6 +153,21 @@ def test_a_process_that_was_suspended_past_the_poll_interval_joins_again(frazil,
     sink.until(lambda: ids(frazil) == list(range(6)))
 
 
+def test_a_long_outage_ends_with_a_new_client(frazil, tmp_path):
+    with Broker(tmp_path / "broker") as broker:
+        kafka = Kafka(broker.folder)
+        topic = kafka.new_topic()
+        kafka.produce(topic, numbered(0, 3))
+        sink = follow(frazil, kafka.pipeline(topic, "TOPIC METADATA REFRESH INTERVAL = '1s'"))
+        sink.until(lambda: ids(frazil) == list(range(3)))
+        broker.kill()
+        sink.until(lambda: "connecting to Kafka anew" in sink.stderr, timeout=180)
+        broker.start()
+        kafka.produce(topic, numbered(3, 6))
+        sink.until(lambda: ids(frazil) == list(range(6)))
+        assert "starting again" not in sink.stop().stderr
+
+
 def test_a_log_that_is_cut_back_and_refilled_under_a_running_sink(frazil, tmp_path):
     with Broker(tmp_path / "broker") as broker:
         kafka = Kafka(broker.folder)

@@ -67,7 +67,7 @@ struct Attempts {
   std::optional<Planned> last;
   std::optional<std::string> deliveries;  // The location of their list.
   iceberg::Timestamp fence_before;        // The orphan fence before that was written.
-  std::optional<std::string> fenced;      // Which position another process has moved.
+  std::optional<std::string> fenced;      // Why the batch can never land.
 };
 
 // Whether an earlier attempt, whose outcome was unknown, is in the table.
@@ -294,6 +294,10 @@ class Committer::Impl {
     ARROW_ASSIGN_OR_RAISE(const std::optional<Progress> stored, Stored(draft.metadata()));
     ARROW_ASSIGN_OR_RAISE(const bool landed, HasLanded(attempts, draft.metadata(), stored));
     if (landed) return Status::OK();
+    if (draft.follows_untraceable_attempt) {
+      attempts.fenced = "the batch is not in the table, and its files may have expired with it";
+      return Error(ErrorKind::kConflict, *attempts.fenced);
+    }
     if (!options_.replace) {
       ARROW_ASSIGN_OR_RAISE(attempts.fenced, MovedPosition(stored, batch.advances));
       if (HasGoneBack(stored)) attempts.fenced = kWentBack;

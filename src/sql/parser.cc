@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kMaxNameBytes = 255;
 constexpr size_t kMaxPhraseWords = 5;
 // Beside a suggestion, a longer list of what was expected would only be in the way.
-constexpr size_t kMaxAlternativesWithSuggestion = 5;
+constexpr size_t kMaxAlternativesWithSuggestion = 6;
 
 // Signs get quotes. Of all the ways to begin a statement, the first words are enough.
 std::vector<std::string> Shown(const std::vector<std::string>& phrases, bool only_first_words) {

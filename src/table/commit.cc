@@ -88,6 +88,8 @@ class CommitLoop {
     std::optional<iceberg::SnapshotId> snapshot;
     std::string manifest_list;
     std::vector<std::string> files;
+    iceberg::SequenceNumber sequence{};  // Zero without a snapshot, and in format version 1.
+    bool is_in_doubt = false;
   };
 
   static Step Failed(Status status) {
@@ -99,6 +101,7 @@ class CommitLoop {
     const Table base = table_;
     const auto now = std::chrono::floor<std::chrono::milliseconds>(clock_.Now());
     Draft draft(*base.metadata, *base.storage, now);
+    draft.follows_untraceable_attempt = HasUntraceableAttempt();
     Status planned = plan_(draft);
     if (planned.ok()) planned = CheckProperties(draft.metadata().properties);
     if (!planned.ok()) {
@@ -117,8 +120,8 @@ class CommitLoop {
       table_ = *std::move(committed);
       return {};
     }
-    Remember(draft);
     const ErrorKind kind = KindOf(committed.status());
+    Remember(draft, kind == ErrorKind::kCommitUnknown);
     if (kind == ErrorKind::kCommitUnknown) is_in_doubt_ = true;
     is_conflict_unseen_ = kind == ErrorKind::kConflict;
     if (kind != ErrorKind::kCommitUnknown && kind != ErrorKind::kConflict) {
@@ -148,11 +151,26 @@ class CommitLoop {
            now->metadata->uuid != table_.metadata->uuid;
   }
 
-  void Remember(const Draft& draft) {
-    Unconfirmed& attempt = unconfirmed_.emplace_back(Unconfirmed{.files = draft.attempt_files()});
+  // Somebody has committed under its number, and that snapshot is gone. It is enough to look at the
+  // newest attempt in doubt: when that was planned, the earlier ones had its number or had lost.
+  bool HasUntraceableAttempt() const {
+    const auto newest = std::ranges::find_last_if(unconfirmed_, &Unconfirmed::is_in_doubt);
+    if (newest.empty()) return false;
+    const iceberg::SequenceNumber sequence = newest.front().sequence;
+    const iceberg::TableMetadata& table = *table_.metadata;
+    const bool is_overtaken =
+        sequence != iceberg::SequenceNumber{} && sequence <= table.last_sequence;
+    return is_overtaken &&
+           !std::ranges::contains(table.snapshots, sequence, &iceberg::Snapshot::sequence);
+  }
+
+  void Remember(const Draft& draft, bool is_in_doubt) {
+    Unconfirmed& attempt = unconfirmed_.emplace_back(
+        Unconfirmed{.files = draft.attempt_files(), .is_in_doubt = is_in_doubt});
     for (const iceberg::Update& update : draft.updates()) {
       if (const auto* added = std::get_if<iceberg::AddSnapshot>(&update)) {
         attempt.snapshot = added->snapshot.id;
+        attempt.sequence = added->snapshot.sequence;
         attempt.manifest_list = added->snapshot.manifest_list;
       }
     }
@@ -224,6 +242,9 @@ Table Draft::table() const {
 }
 
 Status Draft::Add(iceberg::Update update) {
+  if (follows_untraceable_attempt && std::holds_alternative<iceberg::AddSnapshot>(update)) {
+    return Error(ErrorKind::kConflict, "its snapshot would have expired by now");
+  }
   if (!updater_) updater_.emplace(base_, now_);
   ARROW_RETURN_NOT_OK(updater_->Apply(update));
   updates_.push_back(std::move(update));

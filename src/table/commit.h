@@ -43,6 +43,11 @@ class Draft {
   void AddAttemptFile(std::string location);
   const std::vector<std::string>& attempt_files() const { return attempt_files_; }
 
+  // An earlier attempt may have landed, and its snapshot have expired since. Its files may then be
+  // deleted, and its snapshot's id be known to readers, so Add() refuses a snapshot with kConflict.
+  // No earlier attempt can land any more.
+  bool follows_untraceable_attempt = false;
+
  private:
   const iceberg::TableMetadata& base_;
   Storage& storage_;

@@ -45,7 +45,7 @@ TEST_P(Simulation, LosesAndDoublesNothing) {
 INSTANTIATE_TEST_SUITE_P(Part, Simulation, testing::Range(0, kParts));
 
 TEST(ASeed, ThatHasFoundAFaultPasses) {
-  for (const uint64_t seed : {746, 1353, 2162}) ASSERT_OK(Simulate(seed).verdict);
+  for (const uint64_t seed : {746, 1353, 2162, 36595, 62132}) ASSERT_OK(Simulate(seed).verdict);
 }
 
 TEST(ASeed, ReplaysTheSameStory) {

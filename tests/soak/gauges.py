@@ -93,5 +93,6 @@ class Gauges(threading.Thread):
             axes.plot(*zip(*self.series[name], strict=True), linewidth=0.8)
             axes.set_title(name, fontsize=10)
             axes.set_ylim(bottom=0)
+        figure.axes[-1].remove()
         figure.supxlabel("minutes", fontsize=10)
         figure.savefig(path)

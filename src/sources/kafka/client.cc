@@ -89,6 +89,11 @@ void Client::Poll() {
   }
 }
 
+void Client::TrustSettings() {
+  const std::scoped_lock lock(mutex_);
+  has_answered_ = true;
+}
+
 Status Client::Failure(rd_kafka_resp_err_t code) {
   if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) {
     return Error(ErrorKind::kUsage,

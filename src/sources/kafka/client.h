@@ -55,6 +55,9 @@ class Client {
   // Takes in what librdkafka has reported, which explains later failures. Call it now and then.
   void Poll();
 
+  // They have worked for another client, so any failure is an outage.
+  void TrustSettings();
+
   Result<int> CountBrokers();
   Result<std::vector<std::string>> ListTopics();
   // Leaves out those that do not exist.

@@ -25,6 +25,8 @@ using namespace std::chrono_literals;
 // again and refilled, say while the process was suspended, would pass for the old one.
 constexpr Duration kMaxAgeOfIds = 2s;
 constexpr Duration kRetryPause = 500ms;
+// librdkafka can lose all its brokers for good when one restarts at a bad moment.
+constexpr Duration kMaxSilence = 30s;
 constexpr Duration kLagInterval = 200ms;
 
 int64_t PrefetchBytes(int64_t memory_bytes) {
@@ -67,6 +69,7 @@ class KafkaSource final : public Source {
       ARROW_RETURN_NOT_OK(Endure(status));
       return std::nullopt;
     }
+    silent_since_.reset();
     std::optional<Chunk> chunk;
     if (fetcher_ && !fetcher_->ready().empty()) chunk = MakeChunk(fetcher_->Take());
     if (fetcher_ && (clock_.Elapsed() >= lag_due_ || fetcher_->at_end())) {
@@ -117,8 +120,14 @@ class KafkaSource final : public Source {
     if (KindOf(failure) != ErrorKind::kRetryable) return failure;
     if (options_.once && !topics_) return failure;
     outage_.Begin(failure);
-    retry_at_ = clock_.Elapsed() + kRetryPause;
-    return Status::OK();
+    const Duration now = clock_.Elapsed();
+    retry_at_ = now + kRetryPause;
+    if (!silent_since_) silent_since_ = now;
+    if (now < *silent_since_ + kMaxSilence) return Status::OK();
+    silent_since_.reset();
+    client_is_stale_ = true;
+    if (!std::exchange(has_reconnected_, true)) Log(LogLevel::kInfo, "connecting to Kafka anew");
+    return needs_seek_ = NeedsSeek("Kafka does not answer");
   }
 
   Status Connect() {
@@ -126,6 +135,7 @@ class KafkaSource final : public Source {
     if (!client_) {
       const auto settings = FetcherSettings(settings_, PrefetchBytes(options_.memory_bytes));
       ARROW_ASSIGN_OR_RAISE(client_, Client::Open(settings));
+      if (topics_) client_->TrustSettings();
       client_is_stale_ = false;
     }
     client_->Poll();
@@ -183,6 +193,7 @@ class KafkaSource final : public Source {
   Status CompareIds(const Topics& found) {
     ids_seen_at_ = clock_.Elapsed();
     outage_.End("Kafka");
+    has_reconnected_ = false;
     if (!topics_) return Status::OK();
     for (const auto& [name, topic] : *topics_) {
       const auto now = found.find(name);
@@ -290,6 +301,8 @@ class KafkaSource final : public Source {
   bool client_is_stale_ = false;
   Outage outage_;
   Duration retry_at_{};
+  std::optional<Duration> silent_since_;  // Of this client.
+  bool has_reconnected_ = false;          // In this outage.
 
   std::optional<Topics> topics_;  // Nothing until the brokers have answered.
   Duration refresh_due_{};
