@@ -312,7 +312,7 @@ def test_the_first_line_of_a_log_is_no_header(frazil, lines):
     [
         ("a.csv", "<!DOCTYPE html>\n<html>403, forbidden</html>\n", "web page"),
         ("a.json", '<?xml version="1.0"?>\n<Error>AccessDenied</Error>\n', "XML"),
-        ("a.feather", b"ARROW1\0\0\xff\xff\xff\xff", "Save it as Parquet"),
+        ("a.feather", b"ARROW1\0\0\xff\xff\xff\xff", "cannot read it as Arrow"),
     ],
 )
 def test_other_formats_are_refused_by_name(frazil, name, content, cause):

@@ -58,17 +58,14 @@ Status CheckIsText(const TextHead& head) {
     return Error(ErrorKind::kUsage, head.name,
                  " is a workbook or a zip archive. Save its sheet as CSV, or unpack it");
   }
-  if (head.bytes.starts_with("ARROW1\0"sv)) {
-    return Error(ErrorKind::kUsage, head.name,
-                 " is an Arrow or Feather file, which Frazil does not read. Save it as Parquet");
-  }
   const std::string_view start = head.bytes.substr(0, 1024);
   const auto is_control = [](char c) { return c >= '\2' && c < '\t'; };
   if (static_cast<size_t>(std::ranges::count_if(start, is_control)) * 100 > start.size() ||
       start.starts_with('\0')) {
-    return Error(ErrorKind::kUsage, head.name,
-                 " is not text in a known encoding, Parquet or Avro, nor such a file in gzip or "
-                 "zstd. If it is text, give --encoding");
+    return Error(
+        ErrorKind::kUsage, head.name,
+        " is not text in a known encoding, Parquet, Avro or Arrow, nor such a file in gzip or "
+        "zstd. If it is text, give --encoding");
   }
   return Status::OK();
 }

@@ -136,7 +136,7 @@ Result<Transcoder> Transcoder::Open(const std::string& encoding) {
   if (reinterpret_cast<intptr_t>(converter) == -1) {
     return Error(ErrorKind::kUsage, "the encoding ", Quoted(encoding),
                  " is not known. Give --encoding a name such as UTF-16LE, Windows-1251 or "
-                 "Shift_JIS; `iconv --list` shows them all");
+                 "Shift_JIS; `iconv -l` shows them all");
   }
   const std::string folded = Folded(encoding);
   size_t unit_bytes = 1;

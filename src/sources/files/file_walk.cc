@@ -130,7 +130,7 @@ Status FileWalk::Begin(const Task& task) {
   // The files that rotation has made of it may be on another process's list.
   if (options_.inputs_are_lists) {
     return Error(ErrorKind::kFatal,
-                 "it has changed or was rotated since it was loaded. Load it without --from-list");
+                 "it has changed or was rotated since it was loaded. Load it in the usual way");
   }
   if (QueueRotations(task, *position)) return Status::OK();
   if (match != Match::kOther) {
