@@ -85,14 +85,15 @@ sanitize-asan sanitize-tsan: sanitize-%: build/%/build.ninja $(PYTHON_READY)
 
 THREADED := exactly_once follow kafka_group routing serve upserts views webhooks
 sanitize-tsan: SANITIZED := $(THREADED)
-sanitize-asan: SANITIZED := $(THREADED) compaction csv debezium json kafka message_formats postgres \
+sanitize-asan: SANITIZED := $(THREADED) arrow compaction csv debezium json kafka message_formats postgres \
   prepared queries select snowplow statements storage typed_input types wire
 sanitize-asan: UNIT_TESTS := frazil_unit_tests
 
 # Arrow is not built with the sanitizers: only its system allocator shows them its buffers.
 fuzz sanitize-asan sanitize-tsan: export ARROW_DEFAULT_MEMORY_POOL := system
 # Nor can ThreadSanitizer see how the libraries' threads synchronise.
-sanitize-tsan: export TSAN_OPTIONS := ignore_noninstrumented_modules=1:suppressions=$(CURDIR)/tests/tsan.supp
+sanitize-tsan: export TSAN_OPTIONS := ignore_noninstrumented_modules=1
+sanitize-asan: export ASAN_OPTIONS := suppressions=$(CURDIR)/tests/asan.supp
 
 bench: build $(BENCH_READY) $(PYTHON_READY)
 	$(BENCH_PYTHON)/bin/python bench/run.py --frazil build/release/frazil \
