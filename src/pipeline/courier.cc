@@ -69,21 +69,15 @@ Status Lost(const std::string& location) {
       "have it, and roll the companion table back by one snapshot to read it again");
 }
 
-Result<std::vector<std::string>> LostFiles(const Table& table, const Courier::Parcel& parcel) {
-  ARROW_ASSIGN_OR_RAISE(const iceberg::Timestamp fence, OrphanFenceOf(*table.metadata));
-  std::vector<std::string> lost;
+std::vector<iceberg::DataFile> FilesOf(const Courier::Parcel& parcel) {
   std::vector<iceberg::DataFile> files = parcel.files;
   if (parcel.upserts) files.append_range(NotesOf(*parcel.upserts));
-  for (const iceberg::DataFile& file : files) {
-    ARROW_ASSIGN_OR_RAISE(const bool is_safe, IsPastOrphanFence(*table.storage, file.path, fence));
-    if (!is_safe) lost.push_back(file.path);
-  }
-  return lost;
+  return files;
 }
 
 Status CheckNotLost(const Table& table, const Courier::Parcel& parcel) {
-  ARROW_ASSIGN_OR_RAISE(const auto lost, LostFiles(table, parcel));
-  return lost.empty() ? Status::OK() : Lost(lost.front());
+  ARROW_ASSIGN_OR_RAISE(const auto lost, LostFiles(table, FilesOf(parcel)));
+  return lost.empty() ? Status::OK() : Lost(lost.front().path);
 }
 
 // Nothing if the list is lost. One without a branch if some process has delivered it meanwhile.
@@ -113,12 +107,13 @@ Result<std::vector<std::string>> LostDeliveries(Catalog& catalog, const Table& c
   for (const Courier::Parcel& parcel : list->parcels) {
     ARROW_ASSIGN_OR_RAISE(std::optional<Table> table, catalog.Load(parcel.name));
     if (!table) continue;
-    ARROW_ASSIGN_OR_RAISE(const auto files, LostFiles(*table, parcel));
+    ARROW_ASSIGN_OR_RAISE(const auto files, LostFiles(*table, FilesOf(parcel)));
     // Only now, since a delivery clears some of its files away.
     ARROW_ASSIGN_OR_RAISE(table, catalog.Load(parcel.name));
     if (!table || table->metadata->uuid != parcel.table_uuid) continue;
     ARROW_ASSIGN_OR_RAISE(const bool is_there, receipt.IsIn(*table->metadata));
-    if (!is_there) lost.append_range(files);
+    if (is_there) continue;
+    for (const iceberg::DataFile& file : files) lost.push_back(file.path);
   }
   return lost;
 }

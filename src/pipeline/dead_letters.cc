@@ -54,18 +54,6 @@ std::string ToJson(const Properties& details) {
   return json + '}';
 }
 
-// Those of `pending` that orphan removal has taken, or may be taking, after days of waiting.
-Result<std::vector<iceberg::DataFile>> LostFiles(const Table& table,
-                                                 const PendingDeadLetters& pending) {
-  ARROW_ASSIGN_OR_RAISE(const iceberg::Timestamp fence, OrphanFenceOf(*table.metadata));
-  std::vector<iceberg::DataFile> lost;
-  for (const iceberg::DataFile& file : pending.files) {
-    ARROW_ASSIGN_OR_RAISE(const bool is_safe, IsPastOrphanFence(*table.storage, file.path, fence));
-    if (!is_safe) lost.push_back(file);
-  }
-  return lost;
-}
-
 Status AppendPending(Catalog& catalog, Clock& clock, const TableName& name, const Receipt& receipt,
                      const PendingDeadLetters& pending) {
   ARROW_ASSIGN_OR_RAISE(std::optional<Table> table, catalog.Load(name));
@@ -75,7 +63,7 @@ Status AppendPending(Catalog& catalog, Clock& clock, const TableName& name, cons
 
   ARROW_ASSIGN_OR_RAISE(const WriteTarget written, SideTableTarget(*table, Columns()));
   NewData data = DataFor(written, pending.files);
-  ARROW_ASSIGN_OR_RAISE(const auto lost, LostFiles(*table, pending));
+  ARROW_ASSIGN_OR_RAISE(const auto lost, LostFiles(*table, pending.files));
   for (const iceberg::DataFile& file : lost) {
     Log(LogLevel::kWarning, Concat(file.records, " dead letters are lost: ", file.path,
                                    " was deleted before it was added to its table"));
@@ -211,7 +199,7 @@ Result<std::vector<std::string>> LostDeadLetters(Catalog& catalog, const TableNa
   const Receipt receipt(kReceiptTopic, sink, target, progress);
   ARROW_ASSIGN_OR_RAISE(const bool is_there, receipt.IsIn(*table->metadata));
   if (is_there) return lost;
-  ARROW_ASSIGN_OR_RAISE(const auto files, LostFiles(*table, *progress.dead_letters));
+  ARROW_ASSIGN_OR_RAISE(const auto files, LostFiles(*table, progress.dead_letters->files));
   for (const iceberg::DataFile& file : files) lost.push_back(file.path);
   return lost;
 }

@@ -11,6 +11,14 @@ namespace {
 
 constexpr std::string_view kKey = "frazil.upkeep.orphan-fence";
 
+// False too for a file that is missing.
+Result<bool> IsPastOrphanFence(Storage& storage, const std::string& path,
+                               iceberg::Timestamp fence) {
+  ARROW_ASSIGN_OR_RAISE(const auto stored, storage.Stat(path));
+  return stored && (fence == iceberg::Timestamp() ||
+                    std::chrono::floor<std::chrono::milliseconds>(stored->modified) > fence);
+}
+
 }  // namespace
 
 Result<iceberg::Timestamp> OrphanFenceOf(const iceberg::TableMetadata& table) {
@@ -28,11 +36,15 @@ Status SetOrphanFence(Draft& draft, iceberg::Timestamp fence) {
   return draft.Add(iceberg::SetProperties{{{std::string(kKey), DumpJson(record)}}});
 }
 
-Result<bool> IsPastOrphanFence(Storage& storage, const std::string& path,
-                               iceberg::Timestamp fence) {
-  ARROW_ASSIGN_OR_RAISE(const auto stored, storage.Stat(path));
-  return stored && (fence == iceberg::Timestamp() ||
-                    std::chrono::floor<std::chrono::milliseconds>(stored->modified) > fence);
+Result<std::vector<iceberg::DataFile>> LostFiles(const Table& table,
+                                                 std::span<const iceberg::DataFile> files) {
+  ARROW_ASSIGN_OR_RAISE(const iceberg::Timestamp fence, OrphanFenceOf(*table.metadata));
+  std::vector<iceberg::DataFile> lost;
+  for (const iceberg::DataFile& file : files) {
+    ARROW_ASSIGN_OR_RAISE(const bool is_safe, IsPastOrphanFence(*table.storage, file.path, fence));
+    if (!is_safe) lost.push_back(file);
+  }
+  return lost;
 }
 
 Status CheckPastOrphanFence(const Draft& draft, std::span<const iceberg::DataFile> files,

@@ -6,7 +6,7 @@
 #pragma once
 
 #include <span>
-#include <string>
+#include <vector>
 
 #include "base/error.h"
 #include "iceberg/data_file.h"
@@ -22,8 +22,9 @@ Result<iceberg::Timestamp> OrphanFenceOf(const iceberg::TableMetadata& table);
 // then have to be planned again.
 Status SetOrphanFence(Draft& draft, iceberg::Timestamp fence);
 
-// False too for a file that is missing.
-Result<bool> IsPastOrphanFence(Storage& storage, const std::string& path, iceberg::Timestamp fence);
+// Those of `files`, which wait to be added to `table`, that are missing or not past its fence.
+Result<std::vector<iceberg::DataFile>> LostFiles(const Table& table,
+                                                 std::span<const iceberg::DataFile> files);
 
 // A kConflict if one of `files` is not past the fence. The store is only asked if the fence is
 // above `known`, one that they are known to be past: any that was seen before they were begun.

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import socket
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -11,6 +10,7 @@ from unittest import mock
 import pyspark
 from pyspark.sql import SparkSession
 
+from support.broker import listens
 from support.installs import tool
 from support.paths import ROOT
 from support.services import Service
@@ -19,11 +19,6 @@ SPARK_CLASS = Path(pyspark.__file__).parent / "bin/spark-class"
 QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 # Spark runs a speculative task only on another host, and tells hosts apart by name.
 HOSTS = ("127.0.0.1", "localhost")
-
-
-def listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 class Cluster:
