@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "catalog/listing.h"
-#include "cli/watch.h"
+#include "cli/signals.h"
 
 namespace frazil::cli {
 namespace {

@@ -13,7 +13,7 @@
 #include "cli/command.h"
 #include "cli/common_flags.h"
 #include "cli/each_table.h"
-#include "cli/watch.h"
+#include "cli/signals.h"
 #include "table/maintain/checkup.h"
 
 namespace frazil::cli {

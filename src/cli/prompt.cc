@@ -19,6 +19,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "cli/terminal.h"
 #include "query/metadata_tables.h"
 #include "sql/lexer.h"
 #include "sql/tables.h"
@@ -85,9 +86,8 @@ class Completer {
       for (const iceberg::Field& field : found->table.metadata->schema().fields) offer(field.name);
     }
     // A column's name comes from the data, and must not steer the terminal.
-    std::erase_if(matches, [](const std::string& word) {
-      return std::ranges::any_of(word, [](unsigned char c) { return c < ' ' || c == 0x7f; });
-    });
+    std::erase_if(matches,
+                  [](const std::string& word) { return std::ranges::any_of(word, IsControl); });
     return matches;
   }
 

@@ -13,6 +13,7 @@
 
 #include "base/units.h"
 #include "cli/command.h"
+#include "cli/terminal.h"
 #include "sql/cells.h"
 #include "storage/wire.h"
 
@@ -66,19 +67,14 @@ class TableText {
   }
 
  private:
-  static size_t Width(std::string_view text) {
-    return std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
-  }
-
   // Users' data must not be able to steer the terminal.
   static std::vector<std::string> LinesOf(const Cell& cell) {
     std::vector<std::string> lines = {cell.is_null ? "NULL" : ""};
     for (const char c : cell.text) {
-      const bool is_control = (c >= 0 && c < ' ') || c == '\x7f';
       if (c == '\n') {
         lines.emplace_back();
       } else {
-        lines.back() += is_control ? "\\x" + wire::Hex({&c, 1}) : std::string(1, c);
+        lines.back() += IsControl(c) ? "\\x" + wire::Hex({&c, 1}) : std::string(1, c);
       }
     }
     return lines;
@@ -88,7 +84,7 @@ class TableText {
     for (const std::vector<Cell>& row : held_) {
       for (size_t i = 0; i < row.size(); ++i) {
         for (const std::string& line : LinesOf(row[i]))
-          widths_[i] = std::max(widths_[i], Width(line));
+          widths_[i] = std::max(widths_[i], CountCharacters(line));
       }
     }
     std::string text;
@@ -113,7 +109,7 @@ class TableText {
     for (size_t line = 0; line < height; ++line) {
       for (size_t i = 0; i < cells.size(); ++i) {
         const std::string part = line < cells[i].size() ? cells[i][line] : "";
-        const std::string padding(widths_[i] - std::min(widths_[i], Width(part)), ' ');
+        const std::string padding(widths_[i] - std::min(widths_[i], CountCharacters(part)), ' ');
         text += (i > 0 ? " | " : "") + (is_number_[i] ? padding + part : part + padding);
       }
       text.erase(text.find_last_not_of(' ') + 1);

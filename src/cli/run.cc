@@ -13,9 +13,10 @@
 #include "cli/common_flags.h"
 #include "cli/network_flags.h"
 #include "cli/rows.h"
+#include "cli/signals.h"
 #include "cli/status_lines.h"
 #include "cli/summary.h"
-#include "cli/watch.h"
+#include "cli/terminal.h"
 #include "pipeline/replay.h"
 #include "pipeline/router.h"
 #include "pipeline/runner.h"
@@ -115,7 +116,7 @@ void AwaitEnd(std::deque<SinkRunner>& runners, StatusLines& lines, Clock& clock)
   bool is_stopping = false;
   for (size_t ended = 0; ended < runners.size();) {
     if (StopOnSignal::has_fired() && !std::exchange(is_stopping, true)) {
-      Log(LogLevel::kInfo, "Stopping. A second signal exits at once.");
+      Log(LogLevel::kInfo, kStoppingNotice);
       for (SinkRunner& runner : runners) runner.RequestStop();
     }
     if (runners[ended].state() >= SinkState::kFailed) {

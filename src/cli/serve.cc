@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "cli/common_flags.h"
 #include "cli/network_flags.h"
-#include "cli/watch.h"
+#include "cli/signals.h"
 #include "sql/wording.h"
 
 namespace frazil::cli {
@@ -45,7 +45,7 @@ Status Serve(const Arguments& arguments) {
   const StopOnSignal stop;
   ARROW_ASSIGN_OR_RAISE(const auto server, server::Server::Start(std::move(options), network));
   while (!StopOnSignal::has_fired()) SystemClock().Sleep(kTick);
-  Log(LogLevel::kInfo, "Stopping. A second signal exits at once.");
+  Log(LogLevel::kInfo, kStoppingNotice);
   return Status::OK();
 }
 

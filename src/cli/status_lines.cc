@@ -7,7 +7,7 @@
 
 #include "base/log_context.h"
 #include "base/units.h"
-#include "cli/watch.h"
+#include "cli/terminal.h"
 
 namespace frazil::cli {
 namespace {
@@ -57,7 +57,7 @@ std::vector<LogField> FieldsOf(const SinkStatus& status, int64_t rate) {
 
 // A line that wrapped could not be drawn over, and an error may quote users' data.
 std::string Fitted(std::string line, size_t width) {
-  std::ranges::replace_if(line, [](unsigned char c) { return c < ' ' || c == '\x7f'; }, '?');
+  line = Printable(std::move(line));
   if (line.size() < width) return line;
   while (width > 1 && (line[width - 1] & 0xc0) == 0x80) --width;
   return line.substr(0, width - 1);

@@ -6,9 +6,11 @@
 #include <vector>
 
 #include "base/units.h"
+#include "cli/terminal.h"
 #include "iceberg/metadata.h"
 #include "pipeline/dead_letters.h"
 #include "pipeline/router.h"
+#include "query/syntax.h"
 #include "storage/location.h"
 
 namespace frazil::cli {
@@ -23,16 +25,6 @@ struct ColumnLine {
   std::string name;
   std::string type;
 };
-
-// Names come from the input, which must not be able to steer the terminal.
-std::string Printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == '\x7f'; }, '?');
-  return text;
-}
-
-size_t CountCharacters(std::string_view text) {
-  return std::ranges::count_if(text, [](unsigned char c) { return (c & 0xc0) != 0x80; });
-}
 
 // What `after` adds to `before`, or widens.
 void Compare(std::span<const iceberg::Field> before, std::span<const iceberg::Field> after,
@@ -128,15 +120,11 @@ std::string RescuedColumns(const SinkReport& report) {
   return names;
 }
 
-std::string Replaced(std::string_view text, char character, std::string_view with) {
-  std::string result;
-  for (const char c : text) result += c == character ? with : std::string_view(&c, 1);
-  return result;
-}
-
 std::string ShellQuoted(const std::string& text) {
   if (text.find_first_of("\"$`\\!") == std::string::npos) return '"' + text + '"';
-  return "'" + Replaced(text, '\'', "'\\''") + "'";
+  std::string quoted = "'";
+  for (const char c : text) quoted += c == '\'' ? "'\\''" : std::string(1, c);
+  return quoted + "'";
 }
 
 std::string QueryText(const Outcome& outcome) {
@@ -146,7 +134,7 @@ std::string QueryText(const Outcome& outcome) {
   if (head == nullptr) return "";
   const std::string& location =
       outcome.has_version_hint ? table->metadata->location : table->metadata_location;
-  std::string scan = "'" + Replaced(LocalPathOf(location).value_or(location), '\'', "''") + "'";
+  std::string scan = query::SqlText(LocalPathOf(location).value_or(location));
   if (outcome.options.branch != iceberg::kMainBranch) {
     scan += Concat(", snapshot_from_id = ", std::to_underlying(head->id));
   }

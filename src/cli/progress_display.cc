@@ -1,18 +1,16 @@
-#include "cli/watch.h"
+#include "cli/progress_display.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
-#include <csignal>
 #include <cstdio>
-#include <cstdlib>
+#include <optional>
 #include <string_view>
-
-#include <sys/ioctl.h>
-#include <unistd.h>
+#include <utility>
 
 #include "base/log.h"
 #include "base/units.h"
+#include "cli/signals.h"
+#include "cli/terminal.h"
 
 namespace frazil::cli {
 namespace {
@@ -22,25 +20,6 @@ using namespace std::chrono_literals;
 constexpr Duration kTick = 200ms;
 constexpr Duration kLineInterval = 10s;
 constexpr double kRateWindowSeconds = 3;
-
-std::atomic<Sink*> sink_to_stop = nullptr;
-std::atomic<int64_t> first_signal_ms = 0;
-
-extern "C" void OnSignal(int signal) {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  const int64_t now_ms = (now.tv_sec * 1000) + (now.tv_nsec / 1'000'000) + 1;
-  int64_t first_ms = 0;
-  if (first_signal_ms.compare_exchange_strong(first_ms, now_ms)) {
-    if (Sink* sink = sink_to_stop) sink->RequestStop();
-    return;
-  }
-  // `timeout` and other wrappers signal both the process and its group: that is one request.
-  constexpr int64_t kEchoMs = 50;
-  if (now_ms - first_ms < kEchoMs) return;
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
-}
 
 std::optional<double> ShareRead(const SinkReport& report) {
   const int64_t total = report.source.total_bytes.value_or(0);
@@ -56,31 +35,6 @@ std::string Bar(double share) {
 }
 
 }  // namespace
-
-bool IsTerminal() {
-  const char* const kind = std::getenv("TERM");
-  return isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
-}
-
-TerminalSize MeasureTerminal() {
-  winsize size{};
-  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) return {};
-  return {size.ws_col, size.ws_row > 0 ? size.ws_row : TerminalSize().height};
-}
-
-StopOnSignal::StopOnSignal() {
-  std::signal(SIGINT, OnSignal);
-  std::signal(SIGTERM, OnSignal);
-}
-
-StopOnSignal::StopOnSignal(Sink& sink) : StopOnSignal() {
-  sink_to_stop = &sink;
-  if (has_fired()) sink.RequestStop();
-}
-
-StopOnSignal::~StopOnSignal() { sink_to_stop = nullptr; }
-
-bool StopOnSignal::has_fired() { return first_signal_ms != 0; }
 
 ProgressDisplay::ProgressDisplay(const Sink& sink, Clock& clock)
     : sink_(sink),
@@ -120,7 +74,7 @@ void ProgressDisplay::Run() {
 
 void ProgressDisplay::Update() {
   if (StopOnSignal::has_fired() && !std::exchange(has_told_of_stop_, true)) {
-    Log(LogLevel::kInfo, "Stopping. A second signal exits at once.");
+    Log(LogLevel::kInfo, kStoppingNotice);
   }
   const SinkReport report = sink_.report();
   const std::string text = Describe(report);

@@ -1,4 +1,4 @@
-// What goes on beside a running sink: signals that stop it, and progress on standard error.
+// The progress of a load, on standard error.
 #pragma once
 
 #include <condition_variable>
@@ -11,27 +11,6 @@
 #include "pipeline/sink.h"
 
 namespace frazil::cli {
-
-// Of standard error.
-struct TerminalSize {
-  size_t width = 80;
-  size_t height = 24;
-};
-bool IsTerminal();
-TerminalSize MeasureTerminal();
-
-// While it lives, SIGINT and SIGTERM ask the sink to commit what is in hand and stop. A second
-// signal ends the process at once, which is safe at any moment. One at a time.
-class StopOnSignal {
- public:
-  StopOnSignal();  // For a caller that watches has_fired().
-  explicit StopOnSignal(Sink& sink);
-  StopOnSignal(const StopOnSignal&) = delete;
-  StopOnSignal& operator=(const StopOnSignal&) = delete;
-  ~StopOnSignal();
-
-  static bool has_fired();
-};
 
 // While it lives, shows a bar on a terminal, or else a plain line now and then.
 class ProgressDisplay {
