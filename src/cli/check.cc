@@ -49,11 +49,14 @@ nlohmann::json ResultJson(const CheckResult& result) {
   return object;
 }
 
+std::string ReportJson(bool is_ok, nlohmann::json steps) {
+  return DumpJson({{"ok", is_ok}, {"steps", std::move(steps)}}) + "\n";
+}
+
 std::string ChecklistJson(const Checklist& checklist) {
   nlohmann::json steps = nlohmann::json::array();
   for (const CheckResult& result : checklist.results()) steps.push_back(ResultJson(result));
-  return DumpJson({{"ok", checklist.FirstFailure() == nullptr}, {"steps", std::move(steps)}}) +
-         "\n";
+  return ReportJson(checklist.FirstFailure() == nullptr, std::move(steps));
 }
 
 Status PrintPolicy(const sql::Session& session) {
@@ -93,8 +96,7 @@ Status CheckFile(const Arguments& arguments, const CommonOptions& common) {
       printed &= Print(Concat(std::exchange(heading, title).empty() ? "" : "\n", title, "\n"));
     printed &= Print(ResultText(result));
   });
-  if (as_json)
-    printed &= Print(DumpJson({{"ok", failure.ok()}, {"steps", std::move(steps)}}) + "\n");
+  if (as_json) printed &= Print(ReportJson(failure.ok(), std::move(steps)));
   return failure & printed;
 }
 

@@ -78,40 +78,24 @@ std::string AsJson(const TableName& name, const Checkup& checkup) {
   return json + "}\n";
 }
 
-class Maintenance {
- public:
-  Maintenance(const Arguments& arguments, Catalog& catalog, int64_t memory_bytes)
-      : arguments_(arguments), catalog_(catalog), memory_bytes_(memory_bytes) {}
-
-  Status VisitAll() const {
-    return ForEachTable(arguments_, catalog_, "the upkeep",
-                        [&](Table table) { return Visit(std::move(table)); });
-  }
-
- private:
-  Status Visit(Table table) const {
-    const TableName name = table.name;
-    Workplace place{.catalog = catalog_,
-                    .clock = SystemClock(),
-                    .table = std::move(table),
-                    .branch = arguments_.Text("--branch").value_or("main"),
-                    .memory_bytes = memory_bytes_ / 2,
-                    .checkpoint = [] {
-                      return StopOnSignal::has_fired() ? Status::Cancelled("") : Status::OK();
-                    }};
-    const bool is_dry_run = arguments_.Has("--dry-run");
-    ARROW_ASSIGN_OR_RAISE(const Checkup checkup,
-                          WithContext(RunCheckup(place, is_dry_run), ToString(name)));
-    ARROW_RETURN_NOT_OK(Print(arguments_.Has("--json") ? AsJson(name, checkup)
-                                                       : AsText(name, checkup, is_dry_run)));
-    const Status& failure = checkup.report.failure;
-    return failure.IsCancelled() ? Status::OK() : WithContext(failure, ToString(name));
-  }
-
-  const Arguments& arguments_;
-  Catalog& catalog_;
-  const int64_t memory_bytes_;
-};
+Status Maintain(Catalog& catalog, Table table, const Arguments& arguments, int64_t memory_bytes) {
+  const TableName name = table.name;
+  Workplace place{.catalog = catalog,
+                  .clock = SystemClock(),
+                  .table = std::move(table),
+                  .branch = arguments.Text("--branch").value_or("main"),
+                  .memory_bytes = memory_bytes / 2,
+                  .checkpoint = [] {
+                    return StopOnSignal::has_fired() ? Status::Cancelled("") : Status::OK();
+                  }};
+  const bool is_dry_run = arguments.Has("--dry-run");
+  ARROW_ASSIGN_OR_RAISE(const Checkup checkup,
+                        WithContext(RunCheckup(place, is_dry_run), ToString(name)));
+  ARROW_RETURN_NOT_OK(
+      Print(arguments.Has("--json") ? AsJson(name, checkup) : AsText(name, checkup, is_dry_run)));
+  const Status& failure = checkup.report.failure;
+  return failure.IsCancelled() ? Status::OK() : WithContext(failure, ToString(name));
+}
 
 Status RunMaintain(const Arguments& arguments) {
   ARROW_RETURN_NOT_OK(CheckNamesTables(arguments));
@@ -120,12 +104,16 @@ Status RunMaintain(const Arguments& arguments) {
   ARROW_ASSIGN_OR_RAISE(const CommonOptions common, ApplyCommonFlags(arguments));
   Clock& clock = SystemClock();
   ARROW_ASSIGN_OR_RAISE(const auto catalog, OpenCatalog(common.catalog, clock));
-  const Maintenance maintenance(arguments, *catalog, common.memory_bytes);
+  const auto maintain_all = [&] {
+    return ForEachTable(arguments, *catalog, "the upkeep", [&](Table table) {
+      return Maintain(*catalog, std::move(table), arguments, common.memory_bytes);
+    });
+  };
   const StopOnSignal stop;
-  if (!interval) return maintenance.VisitAll();
+  if (!interval) return maintain_all();
   for (bool is_first = true; !StopOnSignal::has_fired(); is_first = false) {
     const Duration next = clock.Elapsed() + *interval;
-    if (const Status status = maintenance.VisitAll(); !status.ok()) {
+    if (const Status status = maintain_all(); !status.ok()) {
       if (is_first && KindOf(status) == ErrorKind::kUsage) return status;
       Log(LogLevel::kError, status.message());
     }

@@ -51,6 +51,32 @@ struct PlannedJob {
   SinkJob job;
 };
 
+Status KeepOnlyCluster(const std::string& cluster, std::vector<SinkPtr>& sinks) {
+  std::vector<std::string> labels;
+  for (const auto& sink : sinks) labels.push_back(sink->cluster);
+  std::erase(labels, "");
+  const std::string label = std::ranges::contains(labels, cluster) ? cluster : ToLower(cluster);
+  std::erase_if(sinks, [&](const auto& sink) { return sink->cluster != label; });
+  if (!sinks.empty()) return Status::OK();
+  const std::optional<std::string> nearest = Nearest(label, labels);
+  return Error(ErrorKind::kUsage, "no sink is IN CLUSTER ", cluster, ". ",
+               nearest ? "Did you mean " + *nearest + "?" : "Leave --cluster out to run all");
+}
+
+Result<std::vector<PlannedJob>> PlanReplay(const std::string& name,
+                                           const std::vector<SinkPtr>& sinks,
+                                           sql::Environment& environment,
+                                           const sql::Objects& objects) {
+  const auto sink = std::ranges::find_if(
+      sinks, [&](const SinkPtr& each) { return EqualsIgnoringCase(each->name, name); });
+  if (sink == sinks.end()) {
+    return Error(ErrorKind::kUsage, "--replay takes a sink's name, and there is no sink ", name);
+  }
+  ARROW_ASSIGN_OR_RAISE(SinkJob job,
+                        sql::ReplayJobOf(*sink, environment, objects, environment.memory_bytes));
+  return std::vector<PlannedJob>{{*sink, std::move(job)}};
+}
+
 // What the file leaves defined, before any of it has run.
 Result<std::vector<PlannedJob>> PlanJobs(const std::vector<sql::Statement>& statements,
                                          sql::Environment& environment,
@@ -63,25 +89,10 @@ Result<std::vector<PlannedJob>> PlanJobs(const std::vector<sql::Statement>& stat
                  "is nothing to run. For other statements, use frazil sql -f FILE");
   }
   if (const std::optional<std::string> cluster = arguments.Text("--cluster")) {
-    std::vector<std::string> labels;
-    for (const auto& sink : sinks) labels.push_back(sink->cluster);
-    std::erase(labels, "");
-    const std::string label =
-        std::ranges::contains(labels, *cluster) ? *cluster : ToLower(*cluster);
-    std::erase_if(sinks, [&](const auto& sink) { return sink->cluster != label; });
-    if (sinks.empty()) {
-      const std::optional<std::string> nearest = Nearest(label, labels);
-      return Error(ErrorKind::kUsage, "no sink is IN CLUSTER ", *cluster, ". ",
-                   nearest ? "Did you mean " + *nearest + "?" : "Leave --cluster out to run all");
-    }
+    ARROW_RETURN_NOT_OK(KeepOnlyCluster(*cluster, sinks));
   }
   if (const std::optional<std::string> name = arguments.Text("--replay")) {
-    std::erase_if(sinks, [&](const auto& sink) { return !EqualsIgnoringCase(sink->name, *name); });
-    if (sinks.empty())
-      return Error(ErrorKind::kUsage, "--replay takes a sink's name, and there is no sink ", *name);
-    ARROW_ASSIGN_OR_RAISE(SinkJob job, sql::ReplayJobOf(sinks.front(), environment, objects,
-                                                        environment.memory_bytes));
-    return std::vector<PlannedJob>{{sinks.front(), std::move(job)}};
+    return PlanReplay(*name, sinks, environment, objects);
   }
   const int64_t share = environment.memory_bytes / std::ssize(sinks);
   if (share < kMinSinkMemoryBytes) {
@@ -186,6 +197,32 @@ std::vector<server::SinkFacts> FactsOf(const std::vector<PlannedJob>& jobs,
   return all;
 }
 
+void StartRunners(const std::vector<PlannedJob>& jobs, Clock& clock,
+                  std::deque<SinkRunner>& runners) {
+  for (const auto& [sink, job] : jobs) {
+    const LogScope scope(job.options.name);
+    if (!job.once) Log(LogLevel::kInfo, Introduction(job));
+    std::vector<const SinkRunner*> earlier;
+    for (const size_t index : job.after) earlier.push_back(&runners[index]);
+    runners.emplace_back(job, clock, std::move(earlier));
+  }
+}
+
+// Shows how the runners are doing, on the port and in status lines, until all have ended.
+Status Attend(const std::vector<PlannedJob>& jobs, std::deque<SinkRunner>& runners,
+              const std::optional<server::NetworkOptions>& network,
+              std::optional<Duration> interval, Clock& clock) {
+  std::unique_ptr<server::Listener> monitor;
+  if (network) {
+    ARROW_ASSIGN_OR_RAISE(monitor, server::StartMonitor(
+                                       *network, [&] { return FactsOf(jobs, runners); },
+                                       [] { return !StopOnSignal::has_fired(); }));
+  }
+  StatusLines lines(runners, interval, clock);
+  AwaitEnd(runners, lines, clock);
+  return Status::OK();
+}
+
 Status RunSinks(const Arguments& arguments) {
   const bool logs_json = arguments.Text("--log-format") == "json";
   if (logs_json) SetLogFormat(LogFormat::kJson);
@@ -216,23 +253,8 @@ Status RunSinks(const Arguments& arguments) {
   if (!logs_json && !jobs.front().job.once) SetLogFormat(LogFormat::kTimedText);
   const StopOnSignal stop;
   std::deque<SinkRunner> runners;
-  for (const auto& [sink, job] : jobs) {
-    const LogScope scope(job.options.name);
-    if (!job.once) Log(LogLevel::kInfo, Introduction(job));
-    std::vector<const SinkRunner*> earlier;
-    for (const size_t index : job.after) earlier.push_back(&runners[index]);
-    runners.emplace_back(job, clock, std::move(earlier));
-  }
-  {
-    std::unique_ptr<server::Listener> monitor;
-    if (network) {
-      ARROW_ASSIGN_OR_RAISE(monitor, server::StartMonitor(
-                                         *network, [&] { return FactsOf(jobs, runners); },
-                                         [] { return !StopOnSignal::has_fired(); }));
-    }
-    StatusLines lines(runners, interval, clock);
-    AwaitEnd(runners, lines, clock);
-  }
+  StartRunners(jobs, clock, runners);
+  ARROW_RETURN_NOT_OK(Attend(jobs, runners, network, interval, clock));
   ARROW_RETURN_NOT_OK(Conclude(runners, as_json));
   if (!arguments.Has("--replay")) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const auto catalog, runners.front().job().open_catalog());
