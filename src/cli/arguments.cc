@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/split.h"
+
 namespace frazil::cli {
 namespace {
 
@@ -95,9 +97,8 @@ Result<int> IntegerBetween::operator()(std::string_view text) const {
 
 Result<std::vector<std::string>> ParseColumnNames(std::string_view text) {
   std::vector<std::string> names;
-  for (size_t start = 0, end = 0; start <= text.size(); start = end + 1) {
-    end = std::min(text.find(',', start), text.size());
-    if (names.emplace_back(Trim(text.substr(start, end - start))).empty()) {
+  for (const std::string_view name : Split(text, ',')) {
+    if (names.emplace_back(Trim(name)).empty()) {
       return Error(ErrorKind::kUsage, "give the names of columns, with commas between them");
     }
   }

@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "base/log.h"
+#include "base/split.h"
 #include "base/version.h"
 #include "cli/arguments.h"
 #include "cli/common_flags.h"
@@ -75,10 +76,8 @@ std::span<const Command> Commands() {
 
 std::vector<std::string> SplitChoices(std::string_view choices) {
   std::vector<std::string> words;
-  while (!choices.empty()) {
-    words.emplace_back(choices.substr(0, choices.find('|')));
-    choices.remove_prefix(std::min(words.back().size() + 1, choices.size()));
-  }
+  if (choices.empty()) return words;
+  for (const std::string_view word : Split(choices, '|')) words.emplace_back(word);
   return words;
 }
 

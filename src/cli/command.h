@@ -61,6 +61,7 @@ Command VerifyCommand();
 Command CheckCommand();
 Command CompletionCommand();
 
+// The words of "a|b"; none if it is empty.
 std::vector<std::string> SplitChoices(std::string_view choices);
 
 // Writes a result to standard output.

@@ -17,7 +17,7 @@ struct CommonOptions {
 
 FlagGroup CommonFlags();
 
-// Reads those flags, and sizes Arrow's pool of threads by them.
+// Reads those flags, and sizes Arrow's pool of threads and the memory for transfers by them.
 Result<CommonOptions> ApplyCommonFlags(const Arguments& arguments);
 
 }  // namespace frazil::cli

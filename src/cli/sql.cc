@@ -12,7 +12,6 @@
 #include "cli/prompt.h"
 #include "cli/rows.h"
 #include "sql/session.h"
-#include "sql/sink.h"
 
 namespace frazil::cli {
 namespace {
