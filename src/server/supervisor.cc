@@ -41,8 +41,8 @@ Supervisor::~Supervisor() { Stop(); }
 void Supervisor::Stop() {
   {
     const std::scoped_lock lock(mutex_);
-    is_stopping_ = has_news_ = true;
-    changed_.notify_all();
+    is_stopping_ = true;
+    Wake();
   }
   if (thread_.joinable()) thread_.join();
 }
@@ -50,21 +50,18 @@ void Supervisor::Stop() {
 void Supervisor::Follow(std::shared_ptr<const Definitions> definitions) {
   const std::scoped_lock lock(mutex_);
   definitions_ = std::move(definitions);
-  has_news_ = true;
-  changed_.notify_all();
+  Wake();
 }
 
 std::shared_ptr<void> Supervisor::Hold(const std::vector<sql::ObjectKey>& objects) {
   if (objects.empty()) return nullptr;
   const std::scoped_lock lock(mutex_);
   held_.insert_range(objects);
-  has_news_ = true;
-  changed_.notify_all();
+  Wake();
   return {this, [objects](Supervisor* self) {
             const std::scoped_lock again(self->mutex_);
             for (const sql::ObjectKey& key : objects) self->held_.extract(key);
-            self->has_news_ = true;
-            self->changed_.notify_all();
+            self->Wake();
           }};
 }
 
@@ -79,8 +76,7 @@ Status Supervisor::RunNow(const sql::ObjectKey& object) {
       entry.runner->RunNow();
     } else if (entry.runner->has_ended()) {
       entry.running.clear();
-      has_news_ = true;
-      changed_.notify_all();
+      Wake();
     } else {
       return Error(ErrorKind::kUsage, name, " has no schedule, and is running already");
     }
@@ -125,6 +121,11 @@ std::vector<SinkFacts> Supervisor::Facts() const {
     if (entry.runner) all.back().status = entry.runner->status();
   }
   return all;
+}
+
+void Supervisor::Wake() {
+  has_news_ = true;
+  changed_.notify_all();
 }
 
 void Supervisor::Work() {

@@ -57,6 +57,8 @@ class Supervisor {
   };
 
   void Work();
+  // The rest need the lock.
+  void Wake();  // Has the thread plan anew.
   void Plan();
   void Steer(Entry& entry);
   void Start(Entry& entry);
