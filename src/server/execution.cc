@@ -119,7 +119,6 @@ Status Execute(Service& service, const Request& request, Running& running, Outco
   if (!definitions->registry.roles.contains(request.role)) {
     return Refuse(Cause::kLogin, "the role ", request.role, " has been dropped");
   }
-  ARROW_RETURN_NOT_OK(sql::CheckStatementSizes({.text = request.text}));
   const std::string text = InDuckTerms(request.text, request.role);
   session.objects = definitions->objects;
   session.came_with_token = request.came_with_token;
