@@ -10,7 +10,6 @@
 #include "base/json.h"
 #include "base/json_members.h"
 #include "base/log_context.h"
-#include "base/url.h"
 #include "base/version.h"
 #include "server/authentication.h"
 #include "server/execution.h"
@@ -216,16 +215,33 @@ std::vector<Route> ApiRoutes(Service& service) {
   const auto with = [&](auto answer) { return std::bind_front(answer, std::ref(service)); };
   const auto cancels = std::make_shared<Cancels>();
   return {
-      {"DELETE", "/v1/sql/{id}", "Cancels the role's request with that id, if it is under way.",
-       std::bind_front(Cancel, cancels)},
-      {"POST", "/v1/sql", "Runs statements in order, until one fails. Each commits by itself.",
-       std::bind_front(RunStatements, std::ref(service), cancels), false, "Statements", "Results"},
-      {"GET", "/v1/status", "The sinks and webhooks that the role may see.", with(ShowStatus),
-       false, "", "Status"},
-      {"GET", "/v1/sinks/{name}", "One sink's status and statistics.", with(ShowSink), false, "",
-       "Sink"},
-      {"POST", "/v1/oauth/tokens", "Gives a bearer token for a role and its password.",
-       with(GiveToken), true, "Credentials", "Token"},
+      {.method = "DELETE",
+       .path = "/v1/sql/{id}",
+       .summary = "Cancels the role's request with that id, if it is under way.",
+       .answer = std::bind_front(Cancel, cancels)},
+      {.method = "POST",
+       .path = "/v1/sql",
+       .summary = "Runs statements in order, until one fails. Each commits by itself.",
+       .answer = std::bind_front(RunStatements, std::ref(service), cancels),
+       .request_schema = "Statements",
+       .reply_schema = "Results"},
+      {.method = "GET",
+       .path = "/v1/status",
+       .summary = "The sinks and webhooks that the role may see.",
+       .answer = with(ShowStatus),
+       .reply_schema = "Status"},
+      {.method = "GET",
+       .path = "/v1/sinks/{name}",
+       .summary = "One sink's status and statistics.",
+       .answer = with(ShowSink),
+       .reply_schema = "Sink"},
+      {.method = "POST",
+       .path = "/v1/oauth/tokens",
+       .summary = "Gives a bearer token for a role and its password.",
+       .answer = with(GiveToken),
+       .is_for_anyone = true,
+       .request_schema = "Credentials",
+       .reply_schema = "Token"},
   };
 }
 

@@ -40,11 +40,20 @@ Result<Reply> Serve(const std::string& path, const Request& request) {
 }  // namespace
 
 std::vector<Route> ConsoleRoutes() {
-  return {{"GET", "/", "The web console.",
-           [](Call& call) { return Serve("index.html", call.request); }, true, "", "Text"},
-          {"GET", "/assets/{name}", "A file of the web console.",
-           [](Call& call) { return Serve("assets/" + call.names["name"], call.request); }, true, "",
-           "Text"}};
+  return {
+      {.method = "GET",
+       .path = "/",
+       .summary = "The web console.",
+       .answer = [](Call& call) { return Serve("index.html", call.request); },
+       .is_for_anyone = true,
+       .reply_schema = "Text"},
+      {.method = "GET",
+       .path = "/assets/{name}",
+       .summary = "A file of the web console.",
+       .answer = [](Call& call) { return Serve("assets/" + call.names["name"], call.request); },
+       .is_for_anyone = true,
+       .reply_schema = "Text"},
+  };
 }
 
 }  // namespace frazil::server::http

@@ -98,11 +98,18 @@ Result<Reply> Ingest(Service& service, Call& call) {
 }  // namespace
 
 std::vector<Route> IngestRoutes(Service& service) {
-  return {{"POST", "/v1/ingest/{name}",
+  return {
+      {.method = "POST",
+       .path = "/v1/ingest/{name}",
+       .summary =
            "Takes JSON, JSON Lines or gzip for a webhook, and answers once it is on disk. Send the "
            "webhook's token or signature, or log in as a role with INSERT on it. With an "
            "Idempotency-Key, a request that is sent again adds nothing.",
-           std::bind_front(Ingest, std::ref(service)), true, "Records", "Receipt"}};
+       .answer = std::bind_front(Ingest, std::ref(service)),
+       .is_for_anyone = true,
+       .request_schema = "Records",
+       .reply_schema = "Receipt"},
+  };
 }
 
 }  // namespace frazil::server::http

@@ -121,15 +121,26 @@ Reply Plain(int status, std::string text) {
 
 std::vector<Route> MonitoringRoutes(const Monitored& monitored) {
   return {
-      {"GET", "/metrics", "Metrics for Prometheus, of what the role may see.",
-       [monitored](Call& call) { return MetricsFor(monitored, *call.caller); }, false, "", "Text"},
-      {"GET", "/healthz", "200 while the process answers.",
-       [](Call&) { return Plain(200, "ok\n"); }, true, "", "Text"},
-      {"GET", "/readyz", "200 while it takes work, and 503 once it is stopping.",
-       [monitored](Call&) {
-         return monitored.is_ready() ? Plain(200, "ready\n") : Plain(503, "stopping\n");
-       },
-       true, "", "Text"},
+      {.method = "GET",
+       .path = "/metrics",
+       .summary = "Metrics for Prometheus, of what the role may see.",
+       .answer = [monitored](Call& call) { return MetricsFor(monitored, *call.caller); },
+       .reply_schema = "Text"},
+      {.method = "GET",
+       .path = "/healthz",
+       .summary = "200 while the process answers.",
+       .answer = [](Call&) { return Plain(200, "ok\n"); },
+       .is_for_anyone = true,
+       .reply_schema = "Text"},
+      {.method = "GET",
+       .path = "/readyz",
+       .summary = "200 while it takes work, and 503 once it is stopping.",
+       .answer =
+           [monitored](Call&) {
+             return monitored.is_ready() ? Plain(200, "ready\n") : Plain(503, "stopping\n");
+           },
+       .is_for_anyone = true,
+       .reply_schema = "Text"},
   };
 }
 

@@ -19,8 +19,8 @@ namespace frazil::server::http {
 // What a process has to show, be it a server or not. Each gives what the caller may see.
 struct Monitored {
   std::function<std::vector<SinkFacts>(const sql::Caller&)> sinks;
-  std::function<std::map<std::string, webhook::SpoolStatus>(const sql::Caller&)>
-      spools;  // Or empty.
+  // Empty for a process that has no webhooks.
+  std::function<std::map<std::string, webhook::SpoolStatus>(const sql::Caller&)> spools;
   std::function<bool()> is_ready;
 };
 
