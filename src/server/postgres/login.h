@@ -14,8 +14,8 @@
 namespace frazil::server::postgres {
 
 struct Startup {
-  std::optional<uint64_t>
-      cancels;          // The key of another connection, if that is all it has come for.
+  // The key of another connection, if to cancel that is all it has come for.
+  std::optional<uint64_t> cancels;
   Properties settings;  // With "user".
 };
 

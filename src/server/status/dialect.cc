@@ -26,9 +26,8 @@ constexpr size_t kMaxIntrospectionBytes = size_t{64} << 10;
 // "#1" and "#2" stand for the arguments.
 constexpr auto kFunctions = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"format_type",
-     "((SELECT typshown FROM pg_type WHERE oid = #1) || coalesce(if(#2 > 0, '(' || ((#2 - 4) >> "
-     "16) "
-     "|| ',' || ((#2 - 4) & 65535) || ')', ''), ''))"},
+     "((SELECT typshown FROM pg_type WHERE oid = #1) || coalesce(if(#2 > 0, '(' || "
+     "((#2 - 4) >> 16) || ',' || ((#2 - 4) & 65535) || ')', ''), ''))"},
     {"pg_table_is_visible", "(#1 >= 16384)"},
     {"pg_get_userbyid", "#1"},
     {"col_description",

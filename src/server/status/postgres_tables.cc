@@ -6,7 +6,6 @@
 
 #include "base/parallel.h"
 #include "catalog/listing.h"
-#include "iceberg/reserved_fields.h"
 #include "query/resolver.h"
 #include "server/postgres/types.h"
 #include "server/service.h"
@@ -156,35 +155,29 @@ Result<Grid> Roles(const Viewer& viewer) {
 
 constexpr auto kTables = std::to_array<SystemTable>({
     {"pg_catalog", "pg_class",
-     "oid int, relname string, relnamespace int, relkind string, relowner string, relpersistence "
-     "string, "
-     "relreplident string, relam int, relchecks int, reltablespace int, reloftype int, "
-     "reltoastrelid int, "
-     "relhasindex boolean, relhasrules boolean, relhastriggers boolean, relrowsecurity boolean, "
-     "relforcerowsecurity boolean, relispartition boolean, reloptions list<string>, relacl "
-     "list<string>",
+     "oid int, relname string, relnamespace int, relkind string, relowner string, "
+     "relpersistence string, relreplident string, relam int, relchecks int, reltablespace int, "
+     "reloftype int, reltoastrelid int, relhasindex boolean, relhasrules boolean, "
+     "relhastriggers boolean, relrowsecurity boolean, relforcerowsecurity boolean, "
+     "relispartition boolean, reloptions list<string>, relacl list<string>",
      Classes},
     {"pg_catalog", "pg_namespace", "oid int, nspname string, nspowner string, nspacl list<string>",
      Namespaces},
     {"pg_catalog", "pg_attribute",
      "attrelid int, attname string, attnum int, atttypid int, atttypmod int, attlen int, "
-     "attnotnull boolean, "
-     "atthasdef boolean, attisdropped boolean, attcollation int, attidentity string, attgenerated "
-     "string, "
-     "attstorage string, attcompression string, attcomment string, attstattarget int",
+     "attnotnull boolean, atthasdef boolean, attisdropped boolean, attcollation int, "
+     "attidentity string, attgenerated string, attstorage string, attcompression string, "
+     "attcomment string, attstattarget int",
      Attributes},
     {"pg_catalog", "pg_type",
      "oid int, typname string, typshown string, typnamespace int, typlen int, typtype string, "
-     "typelem int, "
-     "typrelid int, typarray int, typbasetype int, typcollation int, typtypmod int, typnotnull "
-     "boolean, "
-     "typdelim string, typinput string",
+     "typelem int, typrelid int, typarray int, typbasetype int, typcollation int, typtypmod int, "
+     "typnotnull boolean, typdelim string, typinput string",
      Types},
     {"pg_catalog", "pg_roles",
      "oid int, rolname string, rolsuper boolean, rolinherit boolean, rolcreaterole boolean, "
-     "rolcreatedb boolean, "
-     "rolcanlogin boolean, rolconnlimit int, rolreplication boolean, rolbypassrls boolean, "
-     "rolvaliduntil timestamptz",
+     "rolcreatedb boolean, rolcanlogin boolean, rolconnlimit int, rolreplication boolean, "
+     "rolbypassrls boolean, rolvaliduntil timestamptz",
      Roles},
     {"pg_catalog", "pg_am", "oid int, amname string"},
     {"pg_catalog", "pg_attrdef", "adrelid int, adnum int, adbin string"},
@@ -193,11 +186,10 @@ constexpr auto kTables = std::to_array<SystemTable>({
      "objoid int, classoid string, objsubid int, description string"},
     {.space = "pg_catalog",
      .name = "pg_database",
-     .view = "SELECT 1 AS oid, 'frazil' AS datname, 'frazil' AS datdba, 6 AS encoding, 'c' AS "
-             "datlocprovider, "
-             "'C' AS datcollate, 'C' AS datctype, NULL::TEXT AS daticulocale, NULL::TEXT AS "
-             "daticurules, "
-             "NULL::TEXT[] AS datacl, true AS datallowconn, false AS datistemplate"},
+     .view = "SELECT 1 AS oid, 'frazil' AS datname, 'frazil' AS datdba, 6 AS encoding, "
+             "'c' AS datlocprovider, 'C' AS datcollate, 'C' AS datctype, "
+             "NULL::TEXT AS daticulocale, NULL::TEXT AS daticurules, NULL::TEXT[] AS datacl, "
+             "true AS datallowconn, false AS datistemplate"},
     {.space = "pg_catalog",
      .name = "pg_tables",
      .view = "SELECT nspname AS schemaname, relname AS tablename, relowner AS tableowner "

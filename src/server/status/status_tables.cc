@@ -231,18 +231,17 @@ Result<Grid> TableHealth(const Viewer& viewer) {
 
 constexpr auto kTables = std::to_array<SystemTable>({
     {"frazil", "sinks",
-     "id string, name string, kind string, status string, error string, status_since timestamptz, "
-     "next_run_at timestamptz, connection string, namespace string, table_name string, branch "
-     "string, "
-     "write_mode string, commit_interval_seconds double, owner string, cluster string, "
-     "created_at timestamptz, create_sql string, schedule string, time_zone string, "
-     "dead_letter_table string",
+     "id string, name string, kind string, status string, error string, "
+     "status_since timestamptz, next_run_at timestamptz, connection string, namespace string, "
+     "table_name string, branch string, write_mode string, commit_interval_seconds double, "
+     "owner string, cluster string, created_at timestamptz, create_sql string, schedule string, "
+     "time_zone string, dead_letter_table string",
      Sinks},
     {"frazil", "destinations", FRAZIL_OBJECT_COLUMNS ", connection string, namespace string",
      Destinations},
     {"frazil", "sink_runs",
-     "id string, name string, started_at timestamptz, seconds double, rows_written long, error "
-     "string",
+     "id string, name string, started_at timestamptz, seconds double, rows_written long, "
+     "error string",
      Runs},
     {"frazil", "sources", FRAZIL_OBJECT_COLUMNS ", type string, cluster string",
      ObjectsOf<ObjectKind::kSource>},
@@ -254,14 +253,14 @@ constexpr auto kTables = std::to_array<SystemTable>({
     {"frazil", "dependencies", "kind string, name string, uses_kind string, uses_name string",
      Dependencies},
     {"frazil", "sink_history",
-     "id string, name string, occurred_at timestamptz, status string, error string, rows_written "
-     "long",
+     "id string, name string, occurred_at timestamptz, status string, error string, "
+     "rows_written long",
      History},
     {"frazil", "sink_statistics",
      "id string, name string, records_read long, bytes_read long, records_committed long, "
      "bytes_committed long, rows_written long, dead_letters long, rescued long, snapshots long, "
-     "restarts long, committed_offset long, lag_records long, lag_bytes long, lag_seconds double, "
-     "last_commit_at timestamptz",
+     "restarts long, committed_offset long, lag_records long, lag_bytes long, "
+     "lag_seconds double, last_commit_at timestamptz",
      Statistics},
     {"frazil", "sink_positions",
      "id string, name string, part string, stored_position string, committed_offset long",
@@ -272,8 +271,8 @@ constexpr auto kTables = std::to_array<SystemTable>({
      "summary string, error string",
      Upkeep},
     {"frazil", "webhooks",
-     "name string, records_received long, records_in_spool long, spool_bytes long, max_spool_bytes "
-     "long",
+     "name string, records_received long, records_in_spool long, spool_bytes long, "
+     "max_spool_bytes long",
      Webhooks},
     {"frazil", "table_health",
      "connection string, namespace string, table_name string, error string, stored_rows long, "

@@ -6,7 +6,6 @@
 #include <arrow/array/builder_base.h>
 #include <arrow/record_batch.h>
 
-#include "base/cause.h"
 #include "iceberg/arrow_literal.h"
 #include "iceberg/arrow_schema.h"
 #include "iceberg/definitions.h"
