@@ -74,7 +74,10 @@ class _Backfill:
         self.failures: list[str] = []
 
     def run(self, task_bytes: int | None) -> None:
-        self._settle_schema()
+        files = self._list()
+        if not files:
+            return
+        self._settle_schema(files)
         fruitless = 0
         while fruitless < MAX_FRUITLESS_PASSES:
             self.failures.clear()  # Each pass meets those files again.
@@ -93,9 +96,8 @@ class _Backfill:
         self.counts.setdefault("files_skipped", sum(file["loaded"] for _, file in listed))
         return [_File(line, file["size"]) for line, file in listed if not file["loaded"]]
 
-    def _settle_schema(self) -> None:
+    def _settle_schema(self, files: list[_File]) -> None:
         """Loads samples as one process does, until one has rows."""
-        files = self._list()
         while files and not self.counts["rows_written"]:
             sample = _sample(files)
             # One commit, so that all of the sample has a say in the types.
