@@ -57,6 +57,11 @@ let samples = new Map<string, Sample[]>();
 
 export const samplesOf = (flow: Flow): Sample[] => samples.get(flow.id) ?? [];
 export const rateOf = (flow: Flow): number | null => samplesOf(flow).at(-1)?.rate ?? null;
+
+/** Each kind of source knows its lag in one unit. */
+export const lagOf = (flow: Flow): number | null =>
+  flow.lag_records ?? flow.lag_seconds ?? flow.lag_bytes;
+
 export const isRouted = (table: TableRef): boolean =>
   `${table.namespace}${table.table_name}`.includes("{");
 
@@ -72,7 +77,7 @@ function withSample(flow: Flow, time: number): Sample[] {
     time,
     read,
     rate: last ? (1000 * Math.max(read - last.read, 0)) / (time - last.time) : null,
-    lag: flow.lag_records ?? flow.lag_seconds ?? flow.lag_bytes,
+    lag: lagOf(flow),
     age: flow.last_commit_at ? Math.max(time - Date.parse(flow.last_commit_at), 0) / 1000 : null,
   };
   return [...old.slice(1 - KEPT_SAMPLES), sample];

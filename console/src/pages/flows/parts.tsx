@@ -1,6 +1,6 @@
 // How a flow's facts are shown, wherever that is.
 import { bytes, compact, count, duration } from "../../lib/format.ts";
-import { type Flow, isRouted, rateOf, samplesOf } from "../../lib/live.ts";
+import { type Flow, isRouted, lagOf, rateOf, samplesOf } from "../../lib/live.ts";
 import { link, tableLink } from "../../lib/router.ts";
 import { tableLabel } from "../../lib/sql.ts";
 import { Badge, type Tone } from "../../ui/layout.tsx";
@@ -33,12 +33,11 @@ export const perSecond = (rate: number | null): string =>
   rate === null ? "–" : `${compact(rate)}/s`;
 export const rateText = (flow: Flow): string => perSecond(rateOf(flow));
 
-/** Each kind of source knows its lag in one unit. */
+/** For the unit of `lagOf`. */
 export const lagFormat = (flow: Flow): ((lag: number | null) => string) =>
   flow.lag_records !== null ? count : flow.lag_seconds !== null ? duration : bytes;
 
-export const lagText = (flow: Flow): string =>
-  lagFormat(flow)(flow.lag_records ?? flow.lag_seconds ?? flow.lag_bytes);
+export const lagText = (flow: Flow): string => lagFormat(flow)(lagOf(flow));
 
 const SPARK_POINTS = 30;
 

@@ -128,6 +128,35 @@ function keyClause(key: string, hasChanges: boolean): string {
   return `\n  KEY (${columns.map(sql.word).join(", ")}) NOT ENFORCED ENVELOPE UPSERT`;
 }
 
+/** What follows the sink's INTO clause. */
+function sinkClauses(choices: Choices, mode: string, hasChanges: boolean): string {
+  const envelope =
+    mode === "upsert" ? keyClause(choices.key, hasChanges) : hasChanges ? "\n  ENVELOPE NONE" : "";
+  const terms = choices.partitions
+    .filter(({ column }) => column)
+    .map(({ column, transform }) => transform.replace("$", () => sql.word(column)));
+  const options = sql.optionList([
+    option("WRITE MODE", mode === "truncate_insert" ? mode : ""),
+    ["PARTITION BY", terms.length > 0 && `(${terms.join(", ")})`],
+    ...timingOptions(choices.timing),
+  ]);
+  return options ? `${envelope}\n  WITH ${options.replaceAll("\n", "\n  ")}` : envelope;
+}
+
+/** Nothing until all the sources are complete, and one of them can be sampled. */
+function previewDraftOf(
+  sources: Source[],
+  into: string,
+  prefix: string,
+  objects: Named[],
+): string | undefined {
+  const samples = sources.map(sampleOf).filter((each) => each !== undefined);
+  if (samples.length === 0 || sources.some((source) => !source.isComplete)) return undefined;
+  const { steps, from } = inputOf(samples, PREVIEW_SINK, prefix, objects);
+  steps.push(sql.create("SINK", PREVIEW_SINK, `FROM ${from} ${into} ENVELOPE NONE`));
+  return sql.scriptOf(steps);
+}
+
 export function planOf(
   choices: Choices,
   objects: Named[],
@@ -157,39 +186,14 @@ export function planOf(
 
   const hasChanges = sources.some(({ values }) => isPublication(values) || !!values.envelope);
   const mode = modeOf(choices, sources, hasChanges, objects);
-  const clause =
-    mode === "upsert" ? keyClause(choices.key, hasChanges) : hasChanges ? "\n  ENVELOPE NONE" : "";
-  const terms = choices.partitions
-    .filter(({ column }) => column)
-    .map(({ column, transform }) => transform.replace("$", () => sql.word(column)));
-  const options = sql.optionList([
-    option("WRITE MODE", mode === "truncate_insert" ? mode : ""),
-    ["PARTITION BY", terms.length > 0 && `(${terms.join(", ")})`],
-    ...timingOptions(choices.timing),
-  ]);
   const hasRuns = choices.timing.isScheduled || mode === "truncate_insert";
   const read = sources.map((each) => (hasRuns ? withFixedStart(each, choices.begunAt) : each));
   const { steps, from } = inputOf(read, sql.slug(name), prefix, objects);
-  const withOptions = options && `\n  WITH ${options.replaceAll("\n", "\n  ")}`;
-  steps.push(
-    sql.create("SINK", name, `FROM ${from}\n  ${into(table_name)}${clause}${withOptions}`),
-  );
+  const clauses = sinkClauses(choices, mode, hasChanges);
+  steps.push(sql.create("SINK", name, `FROM ${from}\n  ${into(table_name)}${clauses}`));
   if (choices.timing.isScheduled && choices.runsNow)
     steps.push({ sql: `ALTER SINK ${sql.name(name)} RUN NOW` });
 
-  const samples = sources.map(sampleOf).filter((each) => each !== undefined);
-  const trial = inputOf(samples, PREVIEW_SINK, prefix, objects);
-  trial.steps.push(
-    sql.create("SINK", PREVIEW_SINK, `FROM ${trial.from} ${into(PREVIEW_SINK)} ENVELOPE NONE`),
-  );
-  const isReady = samples.length > 0 && sources.every((source) => source.isComplete);
-  return {
-    sources,
-    name,
-    table,
-    mode,
-    hasChanges,
-    steps,
-    previewDraft: isReady ? sql.scriptOf(trial.steps) : undefined,
-  };
+  const previewDraft = previewDraftOf(sources, into(PREVIEW_SINK), prefix, objects);
+  return { sources, name, table, mode, hasChanges, steps, previewDraft };
 }
