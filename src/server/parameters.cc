@@ -1,7 +1,7 @@
 #include "server/parameters.h"
 
 #include <algorithm>
-#include <functional>
+#include <utility>
 
 #include "base/cause.h"
 #include "query/syntax.h"
@@ -18,19 +18,19 @@ struct Slot {
   bool is_in_query = false;  // That is part of another statement, or among a procedure's arguments.
 };
 
+// A token at a time: the statement's size has yet to be checked, and all of its tokens at once
+// could take fifty times its bytes.
 std::vector<Slot> SlotsOf(std::string_view statement) {
   std::vector<Slot> slots;
-  const std::vector<sql::Token> tokens = sql::Tokenize(statement);
   bool is_in_query = false;
-  for (size_t i = 1; i < tokens.size(); ++i) {
-    const sql::Token& sign = tokens[i - 1];
-    const bool begins_query = sign.Is("SELECT") || sign.Is("VALUES") || sign.Is("CALL") ||
-                              (sign.Is("AS") && tokens[i].Is("FROM"));
-    is_in_query = begins_query || (is_in_query && !sign.Is("INTO"));
-    if (!sign.Is("$") || tokens[i].kind != sql::TokenKind::kNumber || sign.end != tokens[i].begin)
-      continue;
-    const auto number = static_cast<size_t>(ParseInteger(tokens[i].value).value_or(0));
-    slots.push_back({std::min(number, kMaxParameters + 1), sign.begin, tokens[i].end, is_in_query});
+  for (sql::Token next = sql::FirstToken(statement); next.kind != sql::TokenKind::kEnd;) {
+    const sql::Token token = std::exchange(next, sql::FirstToken(statement, next.end));
+    const bool begins_query = token.Is("SELECT") || token.Is("VALUES") || token.Is("CALL") ||
+                              (token.Is("AS") && next.Is("FROM"));
+    is_in_query = begins_query || (is_in_query && !token.Is("INTO"));
+    if (!token.Is("$") || next.kind != sql::TokenKind::kNumber || token.end != next.begin) continue;
+    const auto number = static_cast<size_t>(ParseInteger(next.value).value_or(0));
+    slots.push_back({std::min(number, kMaxParameters + 1), token.begin, next.end, is_in_query});
   }
   return slots;
 }

@@ -110,6 +110,7 @@ Result<Outcome> Client::Run(const std::string& text, bool only_describes) {
   const auto form =
       std::ranges::find_if(kForms, [&](const Form& each) { return first.Is(each.first); });
   if (form != kForms.end() || first.Is("SHOW")) {
+    ARROW_RETURN_NOT_OK(sql::CheckStatementSizes({.text = text}));
     const sql::Objects none;
     Parser parser(std::make_shared<const sql::Script>(sql::Script{.text = text}), none);
     parser.BeginStatement();
