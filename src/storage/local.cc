@@ -67,15 +67,6 @@ fs::path FolderOf(const fs::path& path) {
   return path.has_parent_path() ? path.parent_path() : fs::path(".");
 }
 
-// A new name survives a power cut only once its folder has been synced.
-Status SyncFolder(const fs::path& folder) {
-  const Descriptor descriptor(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!descriptor.is_open()) return Failure("open", folder);
-  // Some network file systems cannot sync a folder, and need not.
-  if (::fsync(descriptor.get()) != 0 && errno != EINVAL) return Failure("sync", folder);
-  return Status::OK();
-}
-
 Result<Descriptor> CreateFile(const fs::path& path) {
   const auto create = [&] {
     return ::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
@@ -279,6 +270,20 @@ class LocalStorage final : public Storage {
 }  // namespace
 
 std::shared_ptr<Storage> MakeLocalStorage() { return std::make_shared<LocalStorage>(); }
+
+Status SyncFile(const fs::path& file) {
+  const Descriptor descriptor(::open(file.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!descriptor.is_open()) return Failure("open", file);
+  return ::fsync(descriptor.get()) == 0 ? Status::OK() : Failure("sync", file);
+}
+
+Status SyncFolder(const fs::path& folder) {
+  const Descriptor descriptor(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!descriptor.is_open()) return Failure("open", folder);
+  // Some network file systems cannot sync a folder, and need not.
+  if (::fsync(descriptor.get()) != 0 && errno != EINVAL) return Failure("sync", folder);
+  return Status::OK();
+}
 
 Status CreateFolders(const fs::path& folder) {
   int result = ::mkdir(folder.c_str(), 0777);

@@ -13,6 +13,11 @@ namespace frazil {
 // atomic: a reader, or a crash, sees the old bytes or the new. List() follows symbolic links.
 std::shared_ptr<Storage> MakeLocalStorage();
 
+// For what is written by other means. A new name survives a power cut only once its folder has been
+// synced too.
+Status SyncFile(const std::filesystem::path& file);
+Status SyncFolder(const std::filesystem::path& folder);
+
 // Creates `folder` and any that are missing above it, durably.
 Status CreateFolders(const std::filesystem::path& folder);
 
