@@ -184,8 +184,8 @@ Result<std::string> Client::Warehouse() {
                  "cannot tell which AWS account has the table bucket: ", account.status().message(),
                  ". Give --warehouse the bucket's ARN");
   }
-  return Concat("arn:", AwsPartition(region), ":s3tables:", region, ":", *account, ":bucket/",
-                settings_.warehouse);
+  return Concat("arn:", AwsPartitionOf(region).name, ":s3tables:", region, ":", *account,
+                ":bucket/", settings_.warehouse);
 }
 
 Result<Config> Client::FetchConfig(ConnectStep& step) {

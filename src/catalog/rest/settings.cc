@@ -286,11 +286,6 @@ Result<Settings> ResolveSettings(std::string_view catalog, std::string_view ware
 std::string_view WarehouseAdvice(Product product) { return FactsOf(product).warehouse; }
 std::string_view PermissionAdvice(Product product) { return FactsOf(product).permission; }
 
-std::string_view AwsPartition(std::string_view region) {
-  if (region.starts_with("cn-")) return "aws-cn";
-  return region.starts_with("us-gov-") ? "aws-us-gov" : "aws";
-}
-
 std::string AwsEndpoint(std::string_view service, std::string_view region) {
   return "https://" + AwsHost(service, PercentEncode(region));
 }

@@ -46,8 +46,7 @@ Result<Settings> ResolveSettings(std::string_view catalog, std::string_view ware
 std::string_view WarehouseAdvice(Product product);
 std::string_view PermissionAdvice(Product product);
 
-// "aws", "aws-cn" or "aws-us-gov"; and the URL of an AWS service, without a path.
-std::string_view AwsPartition(std::string_view region);
+// The URL of an AWS service, without a path.
 std::string AwsEndpoint(std::string_view service, std::string_view region);
 
 }  // namespace frazil::rest
