@@ -35,7 +35,7 @@ Result<AccessToken> TokenFrom(TokenSource source, const Properties& settings);
 Result<IssuedToken> RequestToken(HttpClient& http, const HttpRequest& request,
                                  std::string_view advice, const Properties& secrets = {});
 
-// For `request.body`, which must outlive it.
+// `form` becomes the body, so it outlives the request.
 HttpRequest FormPost(std::string url, std::string_view form);
 
 // A small file that holds credentials.

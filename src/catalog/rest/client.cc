@@ -11,7 +11,6 @@
 #include "base/url.h"
 #include "storage/aws/credentials.h"
 #include "storage/aws/sigv4.h"
-#include "storage/settings.h"
 #include "storage/tokens.h"
 #include "storage/wire.h"
 
@@ -77,11 +76,8 @@ Result<std::string> AskForAccountId(const Properties& properties, const std::str
                                     HttpClient& http, Clock& clock) {
   ARROW_ASSIGN_OR_RAISE(const auto credentials, OpenAwsCredentials(properties, "rest"));
   ARROW_ASSIGN_OR_RAISE(const AwsKeys keys, credentials->Get());
-  ARROW_ASSIGN_OR_RAISE(
-      const std::string endpoint,
-      EndpointSetting(properties, {"sts.endpoint", "$AWS_ENDPOINT_URL_STS", "$AWS_ENDPOINT_URL"}));
-  HttpRequest request = FormPost(endpoint.empty() ? AwsEndpoint("sts", region) : endpoint,
-                                 "Action=GetCallerIdentity&Version=2011-06-15");
+  ARROW_ASSIGN_OR_RAISE(const std::string endpoint, StsEndpoint(properties, region));
+  HttpRequest request = FormPost(endpoint, "Action=GetCallerIdentity&Version=2011-06-15");
   SignV4(request, keys, region, "sts", clock.Now());
   ARROW_ASSIGN_OR_RAISE(const HttpResponse response, http.Send(request));
   std::string account = wire::XmlText(response.body, "Account");

@@ -286,8 +286,4 @@ Result<Settings> ResolveSettings(std::string_view catalog, std::string_view ware
 std::string_view WarehouseAdvice(Product product) { return FactsOf(product).warehouse; }
 std::string_view PermissionAdvice(Product product) { return FactsOf(product).permission; }
 
-std::string AwsEndpoint(std::string_view service, std::string_view region) {
-  return "https://" + AwsHost(service, PercentEncode(region));
-}
-
 }  // namespace frazil::rest

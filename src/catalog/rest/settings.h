@@ -46,7 +46,4 @@ Result<Settings> ResolveSettings(std::string_view catalog, std::string_view ware
 std::string_view WarehouseAdvice(Product product);
 std::string_view PermissionAdvice(Product product);
 
-// The URL of an AWS service, without a path.
-std::string AwsEndpoint(std::string_view service, std::string_view region);
-
 }  // namespace frazil::rest

@@ -1,13 +1,16 @@
 #include "storage/aws/credentials.h"
 
+#include <array>
 #include <atomic>
 #include <utility>
 
 #include "base/http.h"
+#include "base/url.h"
 #include "storage/aws/sdk.h"
 #include "storage/aws/sigv4.h"
 #include "storage/renewing.h"
 #include "storage/settings.h"
+#include "storage/tokens.h"
 #include "storage/wire.h"
 
 namespace frazil {
@@ -86,10 +89,7 @@ Status StsFailure(const RoleRequest& role, const HttpResponse& reply) {
 
 Result<Expiring<AwsKeys>> AssumeRole(const RoleRequest& role) {
   ARROW_ASSIGN_OR_RAISE(const AwsKeys caller, role.caller->Get());
-  HttpRequest request{.method = "POST",
-                      .url = role.endpoint + "/",
-                      .headers = {{"Content-Type", "application/x-www-form-urlencoded"}},
-                      .body = role.form};
+  HttpRequest request = FormPost(role.endpoint + "/", role.form);
   SignV4(request, caller, role.region, "sts", SystemClock().Now());
   ARROW_ASSIGN_OR_RAISE(const HttpResponse reply, role.http->Send(request));
   AwsKeys keys{wire::XmlText(reply.body, "AccessKeyId"),
@@ -172,12 +172,9 @@ Status DescribeRole(const Properties& properties, std::string_view service, Role
   if (!IsPlainName(request.region)) {
     return Error(ErrorKind::kUsage, Quoted(request.region), " is no AWS region, such as eu-west-1");
   }
-  ARROW_ASSIGN_OR_RAISE(
-      request.endpoint,
-      EndpointSetting(properties, {"sts.endpoint", "$AWS_ENDPOINT_URL_STS", "$AWS_ENDPOINT_URL"}));
-  if (request.endpoint.empty()) request.endpoint = "https://" + AwsHost("sts", request.region);
+  ARROW_ASSIGN_OR_RAISE(request.endpoint, StsEndpoint(properties, request.region));
   ARROW_ASSIGN_OR_RAISE(HttpOptions http, HttpOptionsFrom(properties));
-  if (http.ca_file.empty()) http.ca_file = FirstSetting(properties, {"$AWS_CA_BUNDLE"});
+  DefaultToAwsAuthorities(http);
   request.http = std::make_shared<HttpClient>(std::move(http));
   ARROW_ASSIGN_OR_RAISE(const int64_t seconds,
                         IntegerProperty(properties, "client.assume-role.timeout-sec", 3600, 1));
@@ -237,6 +234,22 @@ AwsPartition AwsPartitionOf(std::string_view region) {
 
 std::string AwsHost(std::string_view service, std::string_view region) {
   return Concat(service, ".", region, ".", AwsPartitionOf(region).domain);
+}
+
+std::string AwsEndpoint(std::string_view service, std::string_view region) {
+  return "https://" + AwsHost(service, PercentEncode(region));
+}
+
+Result<std::string> StsEndpoint(const Properties& properties, std::string_view region) {
+  ARROW_ASSIGN_OR_RAISE(
+      std::string url,
+      EndpointSetting(properties, {"sts.endpoint", "$AWS_ENDPOINT_URL_STS", "$AWS_ENDPOINT_URL"}));
+  if (url.empty()) url = AwsEndpoint("sts", region);
+  return url;
+}
+
+void DefaultToAwsAuthorities(HttpOptions& options) {
+  if (options.ca_file.empty()) options.ca_file = FirstSetting({}, {"$AWS_CA_BUNDLE"});
 }
 
 }  // namespace frazil

@@ -1,5 +1,5 @@
 // AWS credentials and regions, from Iceberg's usual properties. A `service` is the first word of a
-// property: "s3", "glue" or "rest". Its own settings win over those that begin with "client".
+// property, such as "s3" or "glue". Its own settings win over those that begin with "client".
 #pragma once
 
 #include <memory>
@@ -11,6 +11,8 @@
 #include "base/properties.h"
 
 namespace frazil {
+
+struct HttpOptions;
 
 struct AwsKeys {
   std::string access_key_id;
@@ -54,5 +56,12 @@ AwsPartition AwsPartitionOf(std::string_view region);
 
 // Such as "glue.eu-west-1.amazonaws.com".
 std::string AwsHost(std::string_view service, std::string_view region);
+// That host's URL, without a path.
+std::string AwsEndpoint(std::string_view service, std::string_view region);
+// The one that sts.endpoint or the environment names, or else the region's.
+Result<std::string> StsEndpoint(const Properties& properties, std::string_view region);
+
+// As in AWS's own tools, AWS_CA_BUNDLE names the authorities where no setting does.
+void DefaultToAwsAuthorities(HttpOptions& options);
 
 }  // namespace frazil

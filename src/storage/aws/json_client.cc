@@ -73,7 +73,7 @@ Result<std::unique_ptr<AwsJsonClient>> AwsJsonClient::Make(AwsService service,
                                                            const Properties& properties,
                                                            Clock& clock) {
   ARROW_ASSIGN_OR_RAISE(HttpOptions http, HttpOptionsFrom(properties));
-  if (http.ca_file.empty()) http.ca_file = FirstSetting(properties, {"$AWS_CA_BUNDLE"});
+  DefaultToAwsAuthorities(http);
   ARROW_ASSIGN_OR_RAISE(const RetryPolicy retries, RetryPolicyFrom(properties, "http.retry."));
   std::unique_ptr<AwsJsonClient> client(
       new AwsJsonClient(std::move(service), std::move(http), retries, clock));
@@ -88,7 +88,7 @@ Result<std::unique_ptr<AwsJsonClient>> AwsJsonClient::Make(AwsService service,
   ARROW_ASSIGN_OR_RAISE(client->url_,
                         EndpointSetting(properties, {client->Property("endpoint"),
                                                      EndpointVariable(name), "$AWS_ENDPOINT_URL"}));
-  if (client->url_.empty()) client->url_ = "https://" + AwsHost(name, client->region_);
+  if (client->url_.empty()) client->url_ = AwsEndpoint(name, client->region_);
   ARROW_ASSIGN_OR_RAISE(client->credentials_, OpenAwsCredentials(properties, name));
   return client;
 }

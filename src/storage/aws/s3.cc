@@ -95,7 +95,7 @@ Result<std::string> UrlOf(const Call& call, const Properties& settings, const st
   const bool by_default = !is_virtual && (!url.empty() || bucket.contains('.'));
   ARROW_ASSIGN_OR_RAISE(const bool is_in_path,
                         BooleanProperty(settings, "s3.path-style-access", by_default));
-  if (url.empty()) url = "https://" + AwsHost("s3", region);
+  if (url.empty()) url = AwsEndpoint("s3", region);
   const std::string_view host = SplitUrl(url).authority;
   const bool is_address =
       host.starts_with('[') || host.find_first_not_of("0123456789.:") == host.npos;
@@ -369,7 +369,7 @@ class S3Store final : public ObjectStore {
 std::shared_ptr<ObjectStore> MakeS3Store(ObjectStore::Setup setup) {
   const Properties& settings = setup.grants->own();
   if (auto proxy = FindProperty(settings, "s3.proxy-uri")) setup.http.proxy = std::move(proxy);
-  if (setup.http.ca_file.empty()) setup.http.ca_file = FirstSetting(settings, {"$AWS_CA_BUNDLE"});
+  DefaultToAwsAuthorities(setup.http);
   return std::make_shared<S3Store>(std::move(setup));
 }
 
