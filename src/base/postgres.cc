@@ -6,6 +6,7 @@
 
 #include <libpq-fe.h>
 
+#include "base/split.h"
 #include "base/units.h"
 
 namespace frazil {
@@ -18,13 +19,11 @@ std::string TextOr(const char* text) { return text == nullptr ? "" : text; }
 // libpq writes a line for each address that it has tried, with hints indented below.
 std::string LastComplaint(std::string_view message) {
   std::string_view last;
-  while (!message.empty()) {
-    const std::string_view line = message.substr(0, message.find('\n'));
+  for (const std::string_view line : Split(message, '\n')) {
     if (!line.empty() && line[0] != '\t' && line[0] != ' ' && !line.starts_with("DETAIL:") &&
         !line.starts_with("HINT:")) {
       last = line;
     }
-    message.remove_prefix(std::min(line.size() + 1, message.size()));
   }
   for (const std::string_view lead : {" failed: ", "FATAL:  "}) {
     if (const size_t at = last.find(lead); at != last.npos) last.remove_prefix(at + lead.size());

@@ -51,11 +51,24 @@ std::optional<int64_t> ParseInteger(std::string_view text) {
   return value;
 }
 
+std::string JoinWith(std::span<const std::string> parts, std::string_view separator) {
+  std::string text;
+  for (const std::string& part : parts) {
+    if (&part != parts.data()) text += separator;
+    text += part;
+  }
+  return text;
+}
+
+std::string_view CutToBytes(std::string_view text, size_t max_bytes) {
+  if (text.size() <= max_bytes) return text;
+  while (max_bytes > 0 && (text[max_bytes] & 0xc0) == 0x80) --max_bytes;
+  return text.substr(0, max_bytes);
+}
+
 std::string Quoted(std::string_view text) {
-  size_t shown = 80;
-  if (text.size() <= shown) return std::format("\"{}\"", text);
-  while (shown > 0 && (text[shown] & 0xc0) == 0x80) --shown;  // Not inside a character.
-  return std::format("\"{}...\"", text.substr(0, shown));
+  constexpr size_t kMaxBytes = 80;
+  return std::format("\"{}{}\"", CutToBytes(text, kMaxBytes), text.size() > kMaxBytes ? "..." : "");
 }
 
 void AppendJsonString(std::string_view text, std::string& out) {

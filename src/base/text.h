@@ -41,6 +41,12 @@ std::string_view Trim(std::string_view text);
 // All of `text` as a decimal integer.
 std::optional<int64_t> ParseInteger(std::string_view text);
 
+// `parts` with `separator` between them.
+std::string JoinWith(std::span<const std::string> parts, std::string_view separator);
+
+// The longest start of `text`, which is UTF-8, that fits in `max_bytes` and splits no character.
+std::string_view CutToBytes(std::string_view text, size_t max_bytes);
+
 // `text` in double quotes for a message, cut short where it is long.
 std::string Quoted(std::string_view text);
 

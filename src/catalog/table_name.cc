@@ -81,14 +81,7 @@ Status ValidateTableName(const TableName& name) {
   return WithContext(ValidateParts(name), Quoted(ToString(name)), " cannot name a table");
 }
 
-std::string ToString(const Namespace& levels) {
-  std::string joined;
-  for (size_t i = 0; i < levels.size(); ++i) {
-    if (i > 0) joined += '.';
-    joined += levels[i];
-  }
-  return joined;
-}
+std::string ToString(const Namespace& levels) { return JoinWith(levels, "."); }
 
 std::string NamespaceOf(const TableName& name) { return ToString(name.namespace_levels); }
 

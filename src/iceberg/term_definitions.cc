@@ -33,15 +33,6 @@ constexpr auto kTransformWords = std::to_array<std::pair<std::string_view, Trans
     {"date", kDay},
 });
 
-std::string Joined(std::span<const std::string> parts, std::string_view separator) {
-  std::string text;
-  for (const std::string& part : parts) {
-    if (&part != parts.data()) text += separator;
-    text += part;
-  }
-  return text;
-}
-
 Result<TransformKind> KindNamed(const std::string& word, size_t position,
                                 const DefinitionReader& reader) {
   std::vector<std::string> known;
@@ -59,7 +50,7 @@ Result<TransformKind> KindNamed(const std::string& word, size_t position,
 Result<Term> ReadTerm(DefinitionReader& reader) {
   const size_t start = reader.Position();
   ARROW_ASSIGN_OR_RAISE(const auto path, reader.Path());
-  Term term{.column = Joined(path, ".")};
+  Term term{.column = JoinWith(path, ".")};
   if (!reader.Skip('(')) return term;
 
   const std::string function = term.column;
@@ -68,7 +59,7 @@ Result<Term> ReadTerm(DefinitionReader& reader) {
   do {
     const std::string sign = reader.Skip('-') ? "-" : "";
     ARROW_ASSIGN_OR_RAISE(const auto argument, reader.Path());
-    arguments.push_back(sign + Joined(argument, "."));
+    arguments.push_back(sign + JoinWith(argument, "."));
   } while (reader.Skip(','));
   if (!reader.Skip(')')) return reader.Fail("expected ) to end ", function, "(");
 
@@ -160,7 +151,7 @@ Status NoSuchColumn(const std::string& column, const Schema& schema) {
     names.emplace_back("and more");
   }
   return Error(ErrorKind::kUsage, "there is no column ", Quoted(column), "; the columns are ",
-               Joined(names, ", "), ". Declare one that has no value yet with --schema");
+               JoinWith(names, ", "), ". Declare one that has no value yet with --schema");
 }
 
 std::string_view AcceptedTypes(TransformKind kind) {
@@ -327,7 +318,7 @@ std::string ToString(std::span<const Term> terms) {
     if (term.nulls_first == term.descending)
       text += term.nulls_first ? " nulls first" : " nulls last";
   }
-  return Joined(texts, ", ");
+  return JoinWith(texts, ", ");
 }
 
 std::string ToString(const PartitionSpec& spec, const Schema& schema) {

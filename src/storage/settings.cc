@@ -87,11 +87,7 @@ std::string ShownText(std::string_view text, const Properties& properties) {
   // Later lines are a stack trace, or AWS's copy of the whole request.
   shown = shown.substr(0, shown.find_first_of("\r\n"));
   std::ranges::replace_if(shown, [](unsigned char c) { return c < ' '; }, ' ');
-  if (shown.size() > kMaxBytes) {
-    size_t end = kMaxBytes;
-    while (end > 0 && (shown[end] & 0xC0) == 0x80) --end;
-    return shown.substr(0, end) + "...";
-  }
+  if (shown.size() > kMaxBytes) return Concat(CutToBytes(shown, kMaxBytes), "...");
   if (shown.ends_with('.')) shown.pop_back();
   return shown;
 }

@@ -15,6 +15,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/json_members.h"
+#include "base/split.h"
 #include "base/url.h"
 
 namespace frazil::wire {
@@ -124,9 +125,7 @@ std::string Form(std::initializer_list<std::pair<std::string_view, std::string_v
 
 std::vector<std::pair<std::string, std::string>> ParseQuery(std::string_view query) {
   std::vector<std::pair<std::string, std::string>> pairs;
-  while (!query.empty()) {
-    const std::string_view pair = query.substr(0, query.find('&'));
-    query.remove_prefix(std::min(pair.size() + 1, query.size()));
+  for (const std::string_view pair : Split(query, '&')) {
     if (pair.empty()) continue;
     const std::string_view name = pair.substr(0, pair.find('='));
     pairs.emplace_back(PercentDecode(name),

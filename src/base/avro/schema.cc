@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/json.h"
+#include "base/json_members.h"
 
 namespace frazil::avro {
 namespace {
@@ -34,22 +35,10 @@ std::optional<Kind> KindNamed(std::string_view name) {
   return kind < Kind::kUnion ? std::optional(kind) : std::nullopt;
 }
 
-// Null where `json` is no object or lacks the member.
-const Json& Member(const Json& json, const char* key) {
-  static const Json absent;
-  const auto found = json.find(key);
-  return found == json.end() ? absent : *found;
-}
-
-std::string TextMember(const Json& json, const char* key) {
-  const Json& member = Member(json, key);
-  return member.is_string() ? member.get<std::string>() : "";
-}
-
 std::optional<int32_t> IntegerMember(const Json& json, const char* key) {
-  const Json& member = Member(json, key);
+  const Json& member = MemberOf(json, key);
   const auto value = member.is_number_integer() ? std::optional(member.get<int64_t>())
-                                                : ParseInteger(TextMember(json, key));
+                                                : ParseInteger(TextOf(json, key));
   if (!value || !std::in_range<int32_t>(*value)) return std::nullopt;
   return static_cast<int32_t>(*value);
 }
@@ -64,7 +53,7 @@ class Parser {
 
   Result<const Node*> Parse(const Json& json, const std::string& space) {
     if (json.is_array()) return ParseUnion(json, space);
-    const Json& type = json.is_object() ? Member(json, "type") : json;
+    const Json& type = json.is_object() ? MemberOf(json, "type") : json;
     if (type.is_structured()) return Parse(type, space);
     if (!type.is_string()) return Invalid("a type is missing");
     const auto& name = type.get_ref<const std::string&>();
@@ -73,15 +62,15 @@ class Parser {
 
     Node& node = *nodes_.emplace_back(std::make_unique<Node>());
     node.kind = *kind;
-    node.logical_type = TextMember(json, "logicalType");
+    node.logical_type = TextOf(json, "logicalType");
     node.precision = IntegerMember(json, "precision").value_or(0);
     node.scale = IntegerMember(json, "scale").value_or(0);
-    if (const Json& mark = Member(json, "adjust-to-utc"); mark.is_boolean()) {
+    if (const Json& mark = MemberOf(json, "adjust-to-utc"); mark.is_boolean()) {
       node.adjust_to_utc = mark.get<bool>();
     }
     if (node.kind == Kind::kArray || node.kind == Kind::kMap) {
       const char* key = node.kind == Kind::kArray ? "items" : "values";
-      ARROW_ASSIGN_OR_RAISE(node.items, Parse(Member(json, key), space));
+      ARROW_ASSIGN_OR_RAISE(node.items, Parse(MemberOf(json, key), space));
     } else if (node.kind > Kind::kString) {
       ARROW_RETURN_NOT_OK(ParseNamed(json, space, node));
     }
@@ -108,15 +97,14 @@ class Parser {
   }
 
   Status ParseNamed(const Json& json, const std::string& outer_space, Node& node) {
-    const bool has_space = Member(json, "namespace").is_string();
-    node.name =
-        FullName(TextMember(json, "name"), has_space ? TextMember(json, "namespace") : outer_space);
+    const bool has_space = MemberOf(json, "namespace").is_string();
+    node.name = FullName(TextOf(json, "name"), has_space ? TextOf(json, "namespace") : outer_space);
     named_[node.name] = &node;  // Some writers define a name again, which does no harm.
     if (node.kind == Kind::kFixed) {
       node.size = IntegerMember(json, "size").value_or(-1);
       return node.size >= 0 ? Status::OK() : Invalid("fixed ", Quoted(node.name), " has no size");
     }
-    const Json& parts = Member(json, node.kind == Kind::kEnum ? "symbols" : "fields");
+    const Json& parts = MemberOf(json, node.kind == Kind::kEnum ? "symbols" : "fields");
     if (!parts.is_array()) return Invalid(Quoted(node.name), " lists no fields or symbols");
     if (node.kind == Kind::kRecord) return ParseFields(parts, node);
     for (const Json& symbol : parts) {
@@ -132,11 +120,11 @@ class Parser {
     std::set<std::string> names;
     int64_t expanded = 0;
     for (const Json& json : fields) {
-      Field field{.name = TextMember(json, "name"), .id = IntegerMember(json, "field-id")};
+      Field field{.name = TextOf(json, "name"), .id = IntegerMember(json, "field-id")};
       if (!names.insert(field.name).second) {
         return Invalid("record ", Quoted(record.name), " has two fields ", Quoted(field.name));
       }
-      ARROW_ASSIGN_OR_RAISE(field.type, Parse(Member(json, "type"), space));
+      ARROW_ASSIGN_OR_RAISE(field.type, Parse(MemberOf(json, "type"), space));
       expanded += 1 + expanded_fields_[field.type];
       record.fields.push_back(std::move(field));
     }

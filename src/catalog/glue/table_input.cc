@@ -21,9 +21,7 @@ constexpr const char* kFieldId = "iceberg.field.id";
 
 std::string OnOneLine(std::string text, size_t max_bytes) {
   std::ranges::replace_if(text, [](unsigned char c) { return c < ' '; }, ' ');
-  if (text.size() <= max_bytes) return text;
-  while (max_bytes > 0 && (text[max_bytes] & 0xC0) == 0x80) --max_bytes;
-  return text.substr(0, max_bytes);
+  return std::string(CutToBytes(text, max_bytes));
 }
 
 Json ObjectIn(const Json& object, std::string_view name) {

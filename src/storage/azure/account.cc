@@ -1,8 +1,8 @@
 #include "storage/azure/account.h"
 
-#include <algorithm>
 #include <utility>
 
+#include "base/split.h"
 #include "storage/settings.h"
 
 namespace frazil {
@@ -15,9 +15,7 @@ using Login = AzureAccount::Login;
 Properties ParseConnectionString(std::string_view text) {
   if (text.starts_with("http")) return {{"blobendpoint", std::string(text)}};
   Properties parts;
-  while (!text.empty()) {
-    const std::string_view part = text.substr(0, text.find(';'));
-    text.remove_prefix(std::min(part.size() + 1, text.size()));
+  for (const std::string_view part : Split(text, ';')) {
     if (const size_t equals = part.find('='); equals != part.npos) {
       parts[ToLower(Trim(part.substr(0, equals)))] = Trim(part.substr(equals + 1));
     }
