@@ -28,8 +28,4 @@ Result<std::string> EncryptionKey(std::string_view text, std::string_view name);
 // Whether `text` is safe as a part of a host's name: letters, digits and "-._".
 bool IsPlainName(std::string_view text);
 
-// A server's words, made fit for a message: one line, not too long, and without the value of any
-// property that is a secret.
-std::string ShownText(std::string_view text, const Properties& properties);
-
 }  // namespace frazil

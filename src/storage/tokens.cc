@@ -8,7 +8,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "storage/settings.h"
+#include "storage/shown_text.h"
 #include "storage/wire.h"
 
 namespace frazil {

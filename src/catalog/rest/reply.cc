@@ -6,7 +6,7 @@
 
 #include "base/json.h"
 #include "base/json_members.h"
-#include "storage/settings.h"
+#include "storage/shown_text.h"
 
 namespace frazil::rest {
 namespace {

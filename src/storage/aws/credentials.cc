@@ -10,6 +10,7 @@
 #include "storage/aws/sigv4.h"
 #include "storage/renewing.h"
 #include "storage/settings.h"
+#include "storage/shown_text.h"
 #include "storage/tokens.h"
 #include "storage/wire.h"
 

@@ -12,6 +12,7 @@
 #include "base/url.h"
 #include "storage/aws/sigv4.h"
 #include "storage/settings.h"
+#include "storage/shown_text.h"
 
 namespace frazil {
 namespace {

@@ -6,6 +6,7 @@
 #include "base/blame.h"
 #include "storage/location.h"
 #include "storage/settings.h"
+#include "storage/shown_text.h"
 #include "storage/wire.h"
 
 namespace frazil {
