@@ -33,6 +33,10 @@ Status Unreadable(const TableName& name, const std::string& location, const Stat
 PointerCatalog::PointerCatalog(std::shared_ptr<Storage> storage, Clock& clock)
     : storage_(std::move(storage)), clock_(clock) {}
 
+Status PointerCatalog::Overtaken(const TableName& name) {
+  return Error(ErrorKind::kConflict, "another writer committed to ", ToString(name), " first");
+}
+
 Result<std::optional<Table>> PointerCatalog::Load(const TableName& name) {
   return LoadNewest(name, nullptr);
 }

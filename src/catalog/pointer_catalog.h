@@ -24,6 +24,9 @@ class PointerCatalog : public Catalog {
   // `clock` outlives the catalog.
   PointerCatalog(std::shared_ptr<Storage> storage, Clock& clock);
 
+  // The kConflict for a pointer that is no longer the one expected.
+  static Status Overtaken(const TableName& name);
+
  private:
   // The location of the table's metadata file; nothing if there is no such table.
   virtual Result<std::optional<std::string>> ReadPointer(const TableName& name) = 0;

@@ -81,6 +81,12 @@ Status ValidateTableName(const TableName& name) {
   return WithContext(ValidateParts(name), Quoted(ToString(name)), " cannot name a table");
 }
 
+TableName FlatLowerCaseName(const TableName& name) {
+  std::string flat = ToLower(NamespaceOf(name));
+  std::ranges::replace(flat, '.', '_');
+  return {{flat}, ToLower(name.name)};
+}
+
 std::string ToString(const Namespace& levels) { return JoinWith(levels, "."); }
 
 std::string NamespaceOf(const TableName& name) { return ToString(name.namespace_levels); }

@@ -25,6 +25,9 @@ Result<TableName> ParseTableName(std::string_view text);
 // A usage error unless every part can be both a catalog's key and one folder's name.
 Status ValidateTableName(const TableName& name);
 
+// The nearest name with one level of namespaces and no capitals, as AWS's catalogs want them.
+TableName FlatLowerCaseName(const TableName& name);
+
 std::string ToString(const Namespace& levels);   // "eu.shop"
 std::string NamespaceOf(const TableName& name);  // "eu.shop"
 std::string ToString(const TableName& name);     // "eu.shop.orders"

@@ -1,6 +1,5 @@
 #include "catalog/glue/glue_catalog.h"
 
-#include <algorithm>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -49,9 +48,7 @@ bool IsIceberg(const Json& entry) {
 
 // Glue would fold a capital letter, and so give two names to one table.
 Status CheckName(const TableName& name) {
-  std::string flat = ToLower(NamespaceOf(name));
-  std::ranges::replace(flat, '.', '_');
-  const TableName suggestion{{flat}, ToLower(name.name)};
+  const TableName suggestion = FlatLowerCaseName(name);
   if (name == suggestion) return Status::OK();
   return Error(
       ErrorKind::kUsage, Quoted(ToString(name)), " cannot name a table in Glue, which has ",
@@ -180,7 +177,7 @@ class GlueCatalog final : public PointerCatalog {
   // The entry that was read last will do, however old: Glue applies the update only to its version.
   Result<AwsReply> Update(const std::string& expected, const Table& next) {
     const Json entry = LastEntry(next.name);
-    if (Parameter(entry, "metadata_location") != expected) return Conflict(next.name);
+    if (Parameter(entry, "metadata_location") != expected) return Overtaken(next.name);
     const std::string version = TextOf(entry, "VersionId");
     if (version.empty()) {
       return Error(ErrorKind::kFatal, "the catalog gives no VersionId, without which one writer ",
@@ -199,11 +196,7 @@ class GlueCatalog final : public PointerCatalog {
     for (const char* pointer : {"metadata_location", "previous_metadata_location"}) {
       if (Parameter(*entry, pointer) == next.metadata_location) return Status::OK();
     }
-    return Conflict(next.name);
-  }
-
-  static Status Conflict(const TableName& name) {
-    return Error(ErrorKind::kConflict, "another writer committed to ", ToString(name), " first");
+    return Overtaken(next.name);
   }
 
   Json LastEntry(const TableName& name) {

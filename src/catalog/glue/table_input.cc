@@ -40,25 +40,7 @@ Json OldColumn(const Json& columns, const iceberg::Field& field, const std::stri
   return {};
 }
 
-Json ColumnOf(const iceberg::Field& field, const Json& old_columns) {
-  const std::string id = std::to_string(std::to_underlying(field.id));
-  const Json old = OldColumn(old_columns, field, id);
-  Json parameters = ObjectIn(old, "Parameters");
-  parameters[kFieldId] = id;
-  parameters["iceberg.field.optional"] = field.required ? "false" : "true";
-  parameters["iceberg.field.current"] = "true";
-  const std::string type = HiveType(field.type);
-  Json column{{"Name", OnOneLine(field.name.empty() ? "_" : field.name, kMaxTextBytes)},
-              {"Type", type.size() > kMaxTypeBytes ? "string" : OnOneLine(type, kMaxTypeBytes)},
-              {"Parameters", std::move(parameters)}};
-  const std::string comment =
-      field.doc.empty() ? TextOf(old, "Comment") : OnOneLine(field.doc, kMaxTextBytes);
-  if (!comment.empty()) column["Comment"] = comment;
-  return column;
-}
-
-}  // namespace
-
+// The type as Hive writes it, such as "array<struct<a:bigint>>".
 std::string HiveType(const iceberg::Type& type) {
   switch (type.kind) {
     case TypeKind::kLong:
@@ -92,6 +74,25 @@ std::string HiveType(const iceberg::Type& type) {
       return ToString(type);
   }
 }
+
+Json ColumnOf(const iceberg::Field& field, const Json& old_columns) {
+  const std::string id = std::to_string(std::to_underlying(field.id));
+  const Json old = OldColumn(old_columns, field, id);
+  Json parameters = ObjectIn(old, "Parameters");
+  parameters[kFieldId] = id;
+  parameters["iceberg.field.optional"] = field.required ? "false" : "true";
+  parameters["iceberg.field.current"] = "true";
+  const std::string type = HiveType(field.type);
+  Json column{{"Name", OnOneLine(field.name.empty() ? "_" : field.name, kMaxTextBytes)},
+              {"Type", type.size() > kMaxTypeBytes ? "string" : OnOneLine(type, kMaxTypeBytes)},
+              {"Parameters", std::move(parameters)}};
+  const std::string comment =
+      field.doc.empty() ? TextOf(old, "Comment") : OnOneLine(field.doc, kMaxTextBytes);
+  if (!comment.empty()) column["Comment"] = comment;
+  return column;
+}
+
+}  // namespace
 
 Json TableInput(const Table& table, const Json& entry) {
   Json parameters = ObjectIn(entry, "Parameters");

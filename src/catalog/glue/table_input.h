@@ -1,16 +1,11 @@
 // What Glue keeps of an Iceberg table beside the pointer: above all its columns, for Athena.
 #pragma once
 
-#include <string>
-
 #include <nlohmann/json_fwd.hpp>
 
 #include "catalog/catalog.h"
 
 namespace frazil::glue {
-
-// The type as Hive writes it, such as "array<struct<a:bigint>>".
-std::string HiveType(const iceberg::Type& type);
 
 // The TableInput that points to `table`. It replaces the whole entry, so it carries over what
 // others have put in `entry`, which is GetTable's "Table", or null for a new one.

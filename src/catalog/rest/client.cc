@@ -17,9 +17,6 @@
 namespace frazil::rest {
 namespace {
 
-// A prefix comes encoded or not, and may hold slashes, so only what no URL can hold is encoded.
-constexpr std::string_view kPathCharacters = "/%:@!$&'()*+,;=";
-
 std::string_view WithoutSlashes(std::string_view text) {
   while (text.starts_with('/')) text.remove_prefix(1);
   while (text.ends_with('/')) text.remove_suffix(1);

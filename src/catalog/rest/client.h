@@ -10,13 +10,14 @@
 #include <string_view>
 
 #include "base/clock.h"
+#include "base/connect_step.h"
 #include "base/error.h"
 #include "base/http.h"
 #include "base/retry.h"
-#include "catalog/catalog.h"
 #include "catalog/rest/login.h"
 #include "catalog/rest/reply.h"
 #include "catalog/rest/settings.h"
+#include "catalog/table_name.h"
 
 namespace frazil::rest {
 

@@ -262,9 +262,7 @@ class RestCatalog final : public Catalog {
 
   Status CheckForAws(const TableName& name) const {
     if (!client_->settings().is_aws()) return Status::OK();
-    std::string flat = ToLower(NamespaceOf(name));
-    std::ranges::replace(flat, '.', '_');
-    const TableName suggestion{{flat}, ToLower(name.name)};
+    const TableName suggestion = FlatLowerCaseName(name);
     const bool needs_lower_case = client_->settings().product == Product::kS3Tables;
     if (name.namespace_levels.size() == 1 && (!needs_lower_case || name == suggestion)) {
       return Status::OK();

@@ -272,7 +272,7 @@ Result<Settings> ResolveSettings(std::string_view catalog, std::string_view ware
   const std::string host = ToLower(parts.authority);
   const std::string_view path = WithoutRoute(parts.path);
   // Nessie's URLs hold a "|".
-  settings.url = OriginOf(url) + PercentEncode(path, "/%:@!$&'()*+,;=");
+  settings.url = OriginOf(url) + PercentEncode(path, kPathCharacters);
   TakeLoginFromUrl(parts.user, settings.properties);
 
   settings.product = GuessProduct(host, path);

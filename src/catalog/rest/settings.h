@@ -1,5 +1,5 @@
-// From what the user typed to how a REST catalog is called. All that depends on which product
-// serves the catalog is decided here.
+// From what the user typed to how a REST catalog is called. The product that serves the catalog is
+// told here, and gives the defaults and the advice.
 #pragma once
 
 #include <string>
@@ -11,6 +11,9 @@
 namespace frazil::rest {
 
 inline constexpr const char* kDelegationHeader = "X-Iceberg-Access-Delegation";
+
+// A path comes encoded or not, so these stay as they are, and only what no URL can hold is encoded.
+inline constexpr std::string_view kPathCharacters = "/%:@!$&'()*+,;=";
 
 enum class Product {
   kGeneric,

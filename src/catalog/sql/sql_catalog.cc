@@ -116,7 +116,7 @@ class SqlCatalog final : public PointerCatalog, public NamespaceStore {
     ARROW_ASSIGN_OR_RAISE(const auto siblings, ListNamespaces({levels.begin(), levels.end() - 1}));
     if (!std::ranges::contains(siblings, levels)) return std::nullopt;
     const std::scoped_lock lock(mutex_);
-    ARROW_ASSIGN_OR_RAISE(const std::vector<SqlRow> rows, NamespaceProperties({levels}));
+    ARROW_ASSIGN_OR_RAISE(const std::vector<SqlRow> rows, NamespaceProperties(levels));
     Properties properties;
     for (const SqlRow& row : rows) properties[row[0].value_or("")] = row[1].value_or("");
     properties.erase("exists");
@@ -136,7 +136,7 @@ class SqlCatalog final : public PointerCatalog, public NamespaceStore {
       for (const auto& [key, value] : *properties) {
         ARROW_RETURN_NOT_OK(connection_->Run(kAddProperty, {options_.name, name, key, value}));
       }
-      return CreateNamespace({levels}).status();
+      return CreateNamespace(levels).status();
     });
   }
 
@@ -156,7 +156,7 @@ class SqlCatalog final : public PointerCatalog, public NamespaceStore {
     if (taken) return NameIsTaken(to);
     const std::scoped_lock lock(mutex_);
     return InTransaction("COMMIT", [&]() -> Status {
-      ARROW_RETURN_NOT_OK(CreateNamespace(to));
+      ARROW_RETURN_NOT_OK(CreateNamespace(to.namespace_levels));
       ARROW_ASSIGN_OR_RAISE(
           const std::vector<SqlRow> moved,
           connection_->Run(
@@ -231,8 +231,8 @@ class SqlCatalog final : public PointerCatalog, public NamespaceStore {
   Result<std::string> PrepareNamespace(const TableName& name) override {
     const std::scoped_lock lock(mutex_);
     std::vector<SqlRow> properties;
-    ARROW_RETURN_NOT_OK(
-        InTransaction("COMMIT", [&] { return CreateNamespace(name).Value(&properties); }));
+    ARROW_RETURN_NOT_OK(InTransaction(
+        "COMMIT", [&] { return CreateNamespace(name.namespace_levels).Value(&properties); }));
     return FolderOf(name, properties);
   }
 
@@ -241,7 +241,8 @@ class SqlCatalog final : public PointerCatalog, public NamespaceStore {
     ARROW_ASSIGN_OR_RAISE(const auto columns,
                           connection_->ColumnsOf("iceberg_namespace_properties"));
     if (columns.empty()) return FolderOf(name, {});
-    ARROW_ASSIGN_OR_RAISE(const std::vector<SqlRow> properties, NamespaceProperties(name));
+    ARROW_ASSIGN_OR_RAISE(const std::vector<SqlRow> properties,
+                          NamespaceProperties(name.namespace_levels));
     return FolderOf(name, properties);
   }
 
@@ -252,7 +253,7 @@ class SqlCatalog final : public PointerCatalog, public NamespaceStore {
     if (!has_database) return Status::OK();
     return InTransaction("ROLLBACK", [&]() -> Status {
       if (existing == nullptr) {
-        ARROW_RETURN_NOT_OK(CreateNamespace(name));
+        ARROW_RETURN_NOT_OK(CreateNamespace(name.namespace_levels));
         ARROW_RETURN_NOT_OK(connection_->Run(
             "INSERT INTO iceberg_tables SELECT * FROM iceberg_tables WHERE 1 = 0"));
       }
@@ -262,18 +263,18 @@ class SqlCatalog final : public PointerCatalog, public NamespaceStore {
   }
 
   // Unless it exists. Gives its properties.
-  Result<std::vector<SqlRow>> CreateNamespace(const TableName& name) {
+  Result<std::vector<SqlRow>> CreateNamespace(const Namespace& levels) {
     ARROW_RETURN_NOT_OK(CreateMissingTables());
-    ARROW_ASSIGN_OR_RAISE(std::vector<SqlRow> properties, NamespaceProperties(name));
+    ARROW_ASSIGN_OR_RAISE(std::vector<SqlRow> properties, NamespaceProperties(levels));
     if (!properties.empty()) return properties;
-    return connection_->Run(kAddProperty, {options_.name, NamespaceOf(name), "exists", "true"});
+    return connection_->Run(kAddProperty, {options_.name, ToString(levels), "exists", "true"});
   }
 
-  Result<std::vector<SqlRow>> NamespaceProperties(const TableName& name) {
+  Result<std::vector<SqlRow>> NamespaceProperties(const Namespace& levels) {
     return connection_->Run(
         "SELECT property_key, property_value FROM iceberg_namespace_properties"
         " WHERE catalog_name = $1 AND namespace = $2",
-        {options_.name, NamespaceOf(name)});
+        {options_.name, ToString(levels)});
   }
 
   std::string FolderOf(const TableName& name, const std::vector<SqlRow>& properties) const {
@@ -287,9 +288,7 @@ class SqlCatalog final : public PointerCatalog, public NamespaceStore {
     const std::scoped_lock lock(mutex_);
     ARROW_ASSIGN_OR_RAISE(const std::vector<SqlRow> changed,
                           expected ? UpdatePointer(*expected, next) : InsertPointer(next));
-    if (!changed.empty()) return Status::OK();
-    return Error(ErrorKind::kConflict, "another writer committed to ", ToString(next.name),
-                 " first");
+    return changed.empty() ? Overtaken(next.name) : Status::OK();
   }
 
   Result<std::vector<SqlRow>> UpdatePointer(const std::string& expected, const Table& next) {
