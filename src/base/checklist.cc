@@ -26,6 +26,21 @@ size_t EndOfFirstSentence(std::string_view text) {
   return after_words == text.npos ? text.size() : after_words + 1;
 }
 
+// An error's first sentence is its cause, and the rest is its fix.
+CheckResult ResultOf(std::string_view step, CheckOutcome outcome, const Status& failure) {
+  const std::string& message = failure.message();
+  const size_t end = EndOfFirstSentence(message);
+  CheckResult result{.step = std::string(step),
+                     .outcome = outcome,
+                     .cause = message.substr(0, end),
+                     .fix = message.substr(std::min(end + 2, message.size())),
+                     .property = BlamedProperty(failure)};
+  if (result.fix.empty() && KindOf(failure) == ErrorKind::kRetryable) {
+    result.fix = "This may pass: try again, and look at the server's log if it does not";
+  }
+  return result;
+}
+
 }  // namespace
 
 std::string_view ToString(CheckOutcome outcome) {
@@ -40,20 +55,6 @@ std::string_view ToString(CheckOutcome outcome) {
       return "skipped";
   }
   std::unreachable();
-}
-
-CheckResult ResultOf(std::string_view step, CheckOutcome outcome, const Status& failure) {
-  const std::string& message = failure.message();
-  const size_t end = EndOfFirstSentence(message);
-  CheckResult result{.step = std::string(step),
-                     .outcome = outcome,
-                     .cause = message.substr(0, end),
-                     .fix = message.substr(std::min(end + 2, message.size())),
-                     .property = BlamedProperty(failure)};
-  if (result.fix.empty() && KindOf(failure) == ErrorKind::kRetryable) {
-    result.fix = "This may pass: try again, and look at the server's log if it does not";
-  }
-  return result;
 }
 
 Checklist::Checklist(Listener listener) : listener_(std::move(listener)) {}

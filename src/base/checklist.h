@@ -34,9 +34,6 @@ struct CheckResult {
   std::string property;  // The setting at fault.
 };
 
-// A failure's result. An error's first sentence is its cause, and the rest is its fix.
-CheckResult ResultOf(std::string_view step, CheckOutcome outcome, const Status& failure);
-
 // One thread at a time.
 class Checklist {
  public:

@@ -22,8 +22,12 @@ struct KindDetail final : arrow::StatusDetail {
   Cause cause = Cause::kOther;
 };
 
+const KindDetail* KindDetailOf(const Status& status) {
+  return dynamic_cast<const KindDetail*>(status.detail().get());
+}
+
 std::shared_ptr<KindDetail> CopyOfDetail(const Status& status) {
-  const auto* detail = dynamic_cast<const KindDetail*>(status.detail().get());
+  const KindDetail* const detail = KindDetailOf(status);
   return std::make_shared<KindDetail>(detail != nullptr ? *detail : KindDetail(ErrorKind::kFatal));
 }
 
@@ -34,7 +38,7 @@ Status MakeError(ErrorKind kind, std::string message) {
 }
 
 ErrorKind KindOf(const Status& status) {
-  const auto* detail = dynamic_cast<const KindDetail*>(status.detail().get());
+  const KindDetail* const detail = KindDetailOf(status);
   return detail != nullptr ? detail->kind : ErrorKind::kFatal;
 }
 
@@ -46,7 +50,7 @@ Status Blame(std::string_view property, const Status& status) {
 }
 
 std::string BlamedProperty(const Status& status) {
-  const auto* detail = dynamic_cast<const KindDetail*>(status.detail().get());
+  const KindDetail* const detail = KindDetailOf(status);
   return detail != nullptr ? detail->property : "";
 }
 
@@ -58,7 +62,7 @@ Status Because(Cause cause, const Status& status) {
 }
 
 Cause CauseOf(const Status& status) {
-  const auto* detail = dynamic_cast<const KindDetail*>(status.detail().get());
+  const KindDetail* const detail = KindDetailOf(status);
   return detail != nullptr ? detail->cause : Cause::kOther;
 }
 

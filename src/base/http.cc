@@ -9,6 +9,7 @@
 #include <set>
 
 #include <curl/curl.h>
+#include <unistd.h>
 
 #include "base/authorities.h"
 #include "base/cancellation.h"

@@ -82,7 +82,7 @@ class HttpClient {
   //   kCommitUnknown  The request is not repeatable, and may have arrived.
   //   kRetryable      The fault may pass. A request that is not repeatable was never sent.
   //   kUsage          It was never sent, and a setting is wrong. A host that cannot be found or
-  //                   reached counts as that until it has answered this client once.
+  //                   reached counts as that until it has answered this process once.
   //   kFatal          The reply is too large, or is not HTTP.
   Result<HttpResponse> Send(const HttpRequest& request, HttpStep* failed_step = nullptr);
 

@@ -195,21 +195,14 @@ Json Encode(const RemoveRef& update) {
   return Action("remove-snapshot-ref", "ref-name", update.name);
 }
 
-template <typename Id>
-Json Numbers(const std::vector<Id>& ids) {
-  Json numbers = Json::array();
-  for (const Id id : ids) numbers.push_back(std::to_underlying(id));
-  return numbers;
-}
-
 Json Encode(const RemoveSnapshots& update) {
-  return Action("remove-snapshots", "snapshot-ids", Numbers(update.ids));
+  return Action("remove-snapshots", "snapshot-ids", update.ids);
 }
 Json Encode(const RemoveSchemas& update) {
-  return Action("remove-schemas", "schema-ids", Numbers(update.ids));
+  return Action("remove-schemas", "schema-ids", update.ids);
 }
 Json Encode(const RemoveSpecs& update) {
-  return Action("remove-partition-specs", "spec-ids", Numbers(update.ids));
+  return Action("remove-partition-specs", "spec-ids", update.ids);
 }
 Json Encode(const SetStatistics& update) {
   const std::string what = update.of_partitions ? "partition-statistics" : "statistics";

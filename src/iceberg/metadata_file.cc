@@ -1,6 +1,7 @@
 #include "iceberg/metadata_file.h"
 
 #include <algorithm>
+#include <format>
 #include <limits>
 #include <utility>
 
@@ -67,19 +68,16 @@ Result<TableMetadata> ParseMetadataFile(std::string_view bytes) {
 Result<MetadataFile> NextMetadataFile(const TableMetadata* base, std::string_view base_location,
                                       TableMetadata next) {
   MetadataFile file{.metadata = std::move(next)};
-  std::string version = "0";
+  int64_t version = 0;
   if (base != nullptr) {
     file.metadata.metadata_log.push_back(
         {.time = base->last_updated, .location = std::string(base_location)});
-    version = std::to_string(VersionOf(base_location).value_or(-1) + 1);
+    version = VersionOf(base_location).value_or(-1) + 1;
   }
   ARROW_RETURN_NOT_OK(TrimLog(file));
-  constexpr size_t kVersionDigits = 5;
-  if (version.size() < kVersionDigits) version.insert(0, kVersionDigits - version.size(), '0');
-
   ARROW_ASSIGN_OR_RAISE(const Codec codec, MetadataCodec(file.metadata.properties));
-  file.location = Concat(MetadataFolder(file.metadata), "/", version, "-", RandomUuid(),
-                         codec == Codec::kGzip ? ".gz" : "", ".metadata.json");
+  file.location = std::format("{}/{:05}-{}{}.metadata.json", MetadataFolder(file.metadata), version,
+                              RandomUuid(), codec == Codec::kGzip ? ".gz" : "");
   ARROW_ASSIGN_OR_RAISE(file.bytes, Compress(codec, DumpJson(ToJson(file.metadata)), 6));
   return file;
 }
