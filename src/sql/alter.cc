@@ -27,9 +27,7 @@ Result<Terms> TermsIn(const Place& text, TermParser parse) {
 }
 
 Result<Terms> ParseTerms(Parser& parser, TermParser parse) {
-  if (parser.Peek().kind == TokenKind::kEnd || parser.Peek().Is(";")) {
-    return parser.Unexpected("columns");
-  }
+  if (parser.at_statement_end()) return parser.Unexpected("columns");
   ARROW_ASSIGN_OR_RAISE(const Place text, parser.Rest());
   return TermsIn(text, parse);
 }
@@ -76,7 +74,7 @@ Result<Alteration> ParsePartitionField(Parser& parser, bool adds) {
 Result<Alteration> ParseReplacePartitionField(Parser& parser) {
   const Place start = parser.Here();
   do {
-    if (parser.Peek().kind == TokenKind::kEnd || parser.Peek().Is(";")) return parser.Unexpected();
+    if (parser.at_statement_end()) return parser.Unexpected();
     parser.Take();
   } while (!parser.Sees("WITH"));
   ARROW_ASSIGN_OR_RAISE(const Terms old,

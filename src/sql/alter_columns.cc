@@ -46,8 +46,7 @@ Result<iceberg::Type> ParseColumnType(Parser& parser) {
     const Token& token = parser.Take();
     if (token.Is("(") || token.Is("<")) ++depth;
     if (token.Is(")") || token.Is(">")) --depth;
-  } while (parser.Peek().kind != TokenKind::kEnd && !parser.Peek().Is(";") &&
-           (depth > 0 || std::ranges::none_of(kEnds, ends_here)));
+  } while (!parser.at_statement_end() && (depth > 0 || std::ranges::none_of(kEnds, ends_here)));
   const Place text = parser.Since(start);
   Result<iceberg::Type> type = iceberg::ParseType(WithoutComments(text));
   ARROW_RETURN_NOT_OK(LocateInDefinition(text, type.status()));

@@ -24,7 +24,7 @@ Result<Place> UntilConstraint(Parser& parser) {
   parser.Take();
   for (int depth = 0;; parser.Take()) {
     const Token& token = parser.Peek();
-    if (token.kind == TokenKind::kEnd || token.kind == TokenKind::kUnclosed || token.Is(";")) {
+    if (parser.at_statement_end() || token.kind == TokenKind::kUnclosed) {
       return parser.Unexpected("\")\"");
     }
     const auto is_next = [&](std::string_view word) { return token.Is(word); };

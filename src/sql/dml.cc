@@ -18,10 +18,6 @@ namespace {
 using query::Action;
 using Phrases = std::initializer_list<std::string_view>;
 
-bool IsName(const Token& token) {
-  return token.kind == TokenKind::kWord || token.kind == TokenKind::kQuotedName;
-}
-
 class DmlParser {
  public:
   DmlParser(Parser& parser, std::string with) : parser_(parser), change_{.with = std::move(with)} {}
@@ -30,7 +26,7 @@ class DmlParser {
     const bool replaces = parser_.Accept("OR REPLACE");
     const bool ignores = !replaces && parser_.Accept("OR IGNORE");
     ARROW_RETURN_NOT_OK(parser_.Expect("INTO"));
-    if (IsName(parser_.Peek(1))) parser_.Accept("TABLE");
+    if (parser_.Peek(1).is_name()) parser_.Accept("TABLE");
     ARROW_RETURN_NOT_OK(Target(/*needs_as=*/true));
     const Token& second = parser_.Peek(2);
     if (parser_.Sees("(") && (second.Is(",") || second.Is(")")))
@@ -95,7 +91,7 @@ class DmlParser {
   Result<Place> Until(Phrases ends, std::string_view what) {
     const Place start = parser_.Here();
     bool follows_distinct = false;
-    for (int depth = 0; parser_.Peek().kind != TokenKind::kEnd && !parser_.Peek().Is(";");) {
+    for (int depth = 0; !parser_.at_statement_end();) {
       const Token& token = parser_.Peek();
       if (token.kind == TokenKind::kUnclosed) return parser_.Unexpected();
       const auto is_next = [&](std::string_view phrase) { return parser_.Sees(phrase); };
@@ -130,7 +126,7 @@ class DmlParser {
     const auto is_next = [&](std::string_view word) { return parser_.Sees(word); };
     const bool has_alias =
         parser_.Accept("AS") ||
-        (!needs_as && IsName(parser_.Peek()) &&
+        (!needs_as && parser_.Peek().is_name() &&
          std::ranges::none_of(Phrases{"SET", "WHERE", "USING", "RETURNING"}, is_next));
     if (!has_alias) return Status::OK();
     ARROW_ASSIGN_OR_RAISE(const std::string alias, parser_.Identifier());
@@ -271,7 +267,7 @@ Result<Statement> ParseTruncate(Parser& parser) {
 }
 
 Result<Statement> ParseWith(Parser& parser) {
-  for (int depth = 0; parser.Peek().kind != TokenKind::kEnd && !parser.Peek().Is(";");) {
+  for (int depth = 0; !parser.at_statement_end();) {
     const Token& token = parser.Take();
     if (token.Is("(")) ++depth;
     if (depth == 0 && (token.Is("select") || token.Is("from"))) break;

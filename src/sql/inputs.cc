@@ -1,10 +1,10 @@
 #include "sql/inputs.h"
 
-#include <ranges>
 #include <utility>
 
 #include <nlohmann/json.hpp>
 
+#include "base/split.h"
 #include "query/confinement.h"
 #include "query/difference.h"
 #include "query/nodes.h"
@@ -82,8 +82,8 @@ std::shared_ptr<const Object> FindObject(const Objects& objects, ObjectKind kind
 }
 
 std::vector<std::string> SplitAtDots(std::string_view text) {
-  if (text.empty()) return {""};
-  return text | std::views::split('.') | std::ranges::to<std::vector<std::string>>();
+  const std::vector<std::string_view> parts = Split(text, '.');
+  return std::vector<std::string>(parts.begin(), parts.end());
 }
 
 std::string NameInSql(const std::vector<std::string>& parts) {

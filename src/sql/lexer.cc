@@ -8,8 +8,6 @@
 namespace frazil::sql {
 namespace {
 
-bool IsDigit(char c) { return c >= '0' && c <= '9'; }
-
 bool StartsWord(char c) {
   const auto byte = static_cast<uint8_t>(c);
   return ((byte | 0x20) >= 'a' && (byte | 0x20) <= 'z') || c == '_' || byte >= 0x80;

@@ -27,6 +27,7 @@ struct Token {
 
   // Whether it is this word, in any letter case, or this sign.
   bool Is(std::string_view word_or_sign) const;
+  bool is_name() const { return kind == TokenKind::kWord || kind == TokenKind::kQuotedName; }
 };
 
 // Leaves out white space and comments. The last token is kEnd.

@@ -4,6 +4,7 @@
 #include <functional>
 #include <utility>
 
+#include "base/split.h"
 #include "sql/connection.h"
 #include "sql/secret.h"
 #include "sql/wording.h"
@@ -19,12 +20,8 @@ bool IsPrivateProperty(const std::string& key) {
 }
 
 std::vector<std::string> ChoicesOf(const OptionSpec& spec) {
-  std::vector<std::string> choices(1);
-  for (const char c : spec.detail) {
-    if (c == '|') choices.emplace_back();
-    if (c != '|') choices.back() += c;
-  }
-  return choices;
+  const std::vector<std::string_view> choices = Split(spec.detail, '|');
+  return std::vector<std::string>(choices.begin(), choices.end());
 }
 
 }  // namespace

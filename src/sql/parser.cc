@@ -127,7 +127,7 @@ Status Parser::RequireAdministrator(std::string_view deed) const {
 
 Result<std::string> Parser::Identifier() {
   const Token& token = Peek();
-  if (token.kind != TokenKind::kWord && token.kind != TokenKind::kQuotedName) {
+  if (!token.is_name()) {
     return Unexpected(token.kind == TokenKind::kString ? "a name, without single quotes"
                                                        : "a name");
   }
@@ -155,11 +155,16 @@ Result<std::string> Parser::String() {
 
 Result<std::vector<std::string>> Parser::Identifiers() {
   ARROW_RETURN_NOT_OK(Expect("("));
+  ARROW_ASSIGN_OR_RAISE(std::vector<std::string> names, IdentifiersJoinedBy(","));
+  ARROW_RETURN_NOT_OK(Expect(")"));
+  return names;
+}
+
+Result<std::vector<std::string>> Parser::IdentifiersJoinedBy(std::string_view sign) {
   std::vector<std::string> names;
   do {
     ARROW_ASSIGN_OR_RAISE(names.emplace_back(), Identifier());
-  } while (Accept(","));
-  ARROW_RETURN_NOT_OK(Expect(")"));
+  } while (Accept(sign));
   return names;
 }
 
@@ -169,7 +174,7 @@ Result<Place> Parser::Bracketed() {
   const Place start = Here();
   for (size_t depth = 0; depth > 0 || !Peek().Is(")"); Take()) {
     if (Peek().kind == TokenKind::kUnclosed) return Unexpected();
-    if (Peek().kind == TokenKind::kEnd || Peek().Is(";")) {
+    if (at_statement_end()) {
       return ErrorAt(bracket, "this bracket is never closed");
     }
     if (Peek().Is("(")) ++depth;
@@ -182,7 +187,7 @@ Result<Place> Parser::Bracketed() {
 
 Result<Place> Parser::Rest() {
   const Place start = Here();
-  for (; Peek().kind != TokenKind::kEnd && !Peek().Is(";"); Take()) {
+  for (; !at_statement_end(); Take()) {
     if (Peek().kind == TokenKind::kUnclosed) return Unexpected();
   }
   return Since(start);

@@ -24,6 +24,7 @@ class Parser {
 
   const Token& Peek(size_t ahead = 0) const;
   const Token& Take();
+  bool at_statement_end() const { return Peek().kind == TokenKind::kEnd || Peek().Is(";"); }
   Place Here() const;                     // Of the next token.
   Place Since(const Place& start) const;  // From `start` to the last token taken.
 
@@ -50,6 +51,7 @@ class Parser {
   Result<std::string> Name();  // Of an object.
   Result<std::string> String();
   Result<std::vector<std::string>> Identifiers();  // (a, b)
+  Result<std::vector<std::string>> IdentifiersJoinedBy(std::string_view sign);
 
   // What stands between "(" and its ")", for another parser.
   Result<Place> Bracketed();

@@ -26,10 +26,6 @@ constexpr auto kTableEnds = std::to_array<std::string_view>(
      "left",   "right",      "full",  "cross",       "natural", "semi",    "anti",  "asof",
      "on",     "positional", "using", "tablesample", "pivot",   "unpivot"});
 
-bool IsName(const Token& token) {
-  return token.kind == TokenKind::kWord || token.kind == TokenKind::kQuotedName;
-}
-
 // Where the expression that starts at `first` ends, with any alias after it.
 size_t EndOfTable(Tokens tokens, size_t first) {
   int depth = 0;
@@ -81,9 +77,9 @@ bool RewriteAsOf(query::Connection& connection, std::string& text) {
 void JoinLongNames(std::string& text) {
   const std::vector<Token> tokens = Tokenize(text);
   for (size_t last = tokens.size() - 1; last-- > 0;) {
-    if (!IsName(tokens[last])) continue;
+    if (!tokens[last].is_name()) continue;
     size_t first = last;
-    while (first >= 2 && tokens[first - 1].Is(".") && IsName(tokens[first - 2])) first -= 2;
+    while (first >= 2 && tokens[first - 1].Is(".") && tokens[first - 2].is_name()) first -= 2;
     const bool is_whole = !(first > 0 && tokens[first - 1].Is(".")) && !tokens[last + 1].Is("(") &&
                           !tokens[last + 1].Is(".");
     if (is_whole && last - first > 4) {

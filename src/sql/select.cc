@@ -198,9 +198,7 @@ Result<Statement> ParseSelect(Parser& parser) {
 
 Result<Statement> ParseExplain(Parser& parser) {
   const bool runs = parser.Accept("ANALYZE");
-  if (parser.Peek().kind == TokenKind::kEnd || parser.Peek().Is(";")) {
-    return parser.Unexpected("a query");
-  }
+  if (parser.at_statement_end()) return parser.Unexpected("a query");
   ARROW_ASSIGN_OR_RAISE(const Place text, parser.Rest());
   return QueryStatement(text, "EXPLAIN", std::bind_back(Explain, runs),
                         [](const ResolvedQuery&) { return PlanRows({}); });

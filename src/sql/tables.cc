@@ -84,10 +84,7 @@ TableLink LinkOfNamespace(const Objects& objects, NameParts name) {
 
 Result<TableLink> ParseNewName(Parser& parser, Object& object) {
   const Place start = parser.Here();
-  NameParts parts;
-  do {
-    ARROW_ASSIGN_OR_RAISE(parts.emplace_back(), parser.Identifier());
-  } while (parser.Accept("."));
+  ARROW_ASSIGN_OR_RAISE(const NameParts parts, parser.IdentifiersJoinedBy("."));
   object.place = parser.Since(start);
   object.name = ObjectName(parts);
   if (object.kind == ObjectKind::kView && parser.objects().Find(ObjectKind::kSource, object.name)) {

@@ -69,14 +69,6 @@ Result<Privileges> ParsePrivileges(Parser& parser) {
   return privileges;
 }
 
-Result<Names> ParseRoles(Parser& parser) {
-  Names roles;
-  do {
-    ARROW_ASSIGN_OR_RAISE(roles.emplace_back(), parser.Identifier());
-  } while (parser.Accept(","));
-  return roles;
-}
-
 struct Target {
   Securable on;
   TableLink link;  // Of a table.
@@ -84,10 +76,7 @@ struct Target {
 
 Result<Target> ParseTarget(Parser& parser, const KindWords* words) {
   const Place start = parser.Here();
-  NameParts parts;
-  do {
-    ARROW_ASSIGN_OR_RAISE(parts.emplace_back(), parser.Identifier());
-  } while (parser.Accept("."));
+  ARROW_ASSIGN_OR_RAISE(const NameParts parts, parser.IdentifiersJoinedBy("."));
   const Objects& objects = parser.objects();
   const bool is_source = words == nullptr && objects.Find(ObjectKind::kSource, ObjectName(parts));
   const ObjectKind kind = is_source ? ObjectKind::kSource
@@ -157,10 +146,10 @@ Status Apply(const Grant& grant, bool revokes, Registry& registry) {
 }
 
 Result<Statement> ParseMembership(Parser& parser, bool revokes) {
-  ARROW_ASSIGN_OR_RAISE(const Names groups, ParseRoles(parser));
+  ARROW_ASSIGN_OR_RAISE(const Names groups, parser.IdentifiersJoinedBy(","));
   ARROW_RETURN_NOT_OK(parser.Expect(revokes ? "FROM" : "TO"));
   ARROW_RETURN_NOT_OK(parser.RequireAdministrator("change the members of a role"));
-  ARROW_ASSIGN_OR_RAISE(const Names members, ParseRoles(parser));
+  ARROW_ASSIGN_OR_RAISE(const Names members, parser.IdentifiersJoinedBy(","));
   return Statement{.amend = [=](Registry& registry, Session&) -> Result<Rows> {
     for (const std::string& group : groups) {
       for (const std::string& member : members) {
@@ -198,7 +187,7 @@ Result<Statement> ParseGrant(Parser& parser, bool revokes) {
     }
   }
   ARROW_RETURN_NOT_OK(parser.Expect(revokes ? "FROM" : "TO"));
-  ARROW_ASSIGN_OR_RAISE(const Names roles, ParseRoles(parser));
+  ARROW_ASSIGN_OR_RAISE(const Names roles, parser.IdentifiersJoinedBy(","));
 
   // To find a table's owner may be slow, so that is done before the registry is locked.
   const auto grants = std::make_shared<std::vector<Grant>>();
