@@ -248,8 +248,7 @@ Result<Statement> ParseDropTable(Parser& parser) {
   if (!cascades) parser.Accept("RESTRICT");
   purges = purges || parser.Accept("PURGE");
   const auto users = UsersOf(parser.objects(), LinkOf(parser.objects(), name));
-  auto object = FindObject(parser.objects(), ObjectKind::kTable, name);
-  const bool is_connector = object && static_cast<const TableDefinition&>(*object).is_connector;
+  const auto object = FindObject<TableDefinition>(parser.objects(), name);
   const auto forget = [=](Objects& objects) {
     if (object) objects.Drop(*object);
     for (const auto& user : users) {
@@ -257,7 +256,7 @@ Result<Statement> ParseDropTable(Parser& parser) {
     }
   };
   // As in Flink, the table that a connector writes to stays.
-  if (is_connector) return Statement{.define = forget};
+  if (object && object->is_connector) return Statement{.define = forget};
   return Statement{
       .execute = [=](Session& session) -> Result<Rows> {
         // A script's sinks begin only after its last statement.

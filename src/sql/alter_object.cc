@@ -192,8 +192,7 @@ Result<Statement> ParseAlterObject(Parser& parser, ObjectKind kind) {
   ARROW_ASSIGN_OR_RAISE(const ObjectPtr found, ParseNamed(parser, kind));
   const Object& object = *found;
   if (parser.Accept("OWNER TO")) return ParseOwner(parser, object.key());
-  const auto* const view = dynamic_cast<const ViewDefinition*>(&object);
-  if (kind == ObjectKind::kSink || (view != nullptr && view->refresh)) {
+  if (SinkOf(object) != nullptr) {
     if (parser.Accept("PAUSE")) return Pausing(object.key(), true);
     if (parser.Accept("RESUME")) return Pausing(object.key(), false);
     if (parser.Accept("RUN NOW"))

@@ -193,6 +193,30 @@ Result<Statement> Declaration(Parser& parser, const std::shared_ptr<Object>& obj
                  " exists already. Choose another name, or write IF NOT EXISTS");
 }
 
+std::string CreateTableText(const std::string& name, const iceberg::TableMetadata& table) {
+  const iceberg::Schema& schema = table.schema();
+  const auto column = [&](size_t i) {
+    const iceberg::Field& field = schema.fields[i];
+    return Concat(query::SqlName(field.name), " ", ToString(field.type),
+                  field.required ? " NOT NULL" : "",
+                  field.doc.empty() ? "" : " COMMENT " + query::SqlText(field.doc));
+  };
+  const auto key = [&](size_t i) {
+    return query::SqlName(
+        iceberg::DottedName(iceberg::PathTo(schema, schema.identifier_fields[i])));
+  };
+  std::string text = Concat("CREATE TABLE ", NameInSql(SplitAtDots(name)), " (",
+                            query::Listed(schema.fields.size(), column));
+  if (!schema.identifier_fields.empty())
+    text += Concat(", PRIMARY KEY (", query::Listed(schema.identifier_fields.size(), key), ")");
+  text += ")";
+  if (const std::string terms = ToString(table.spec(), schema); !terms.empty())
+    text += " PARTITIONED BY (" + terms + ")";
+  if (const std::string terms = ToString(table.sort_order(), schema); !terms.empty())
+    text += " SORTED BY (" + terms + ")";
+  return Concat(text, " WITH ('format-version' = '", table.format_version, "')");
+}
+
 }  // namespace
 
 Result<Statement> ParseCreateTable(Parser& parser) {
@@ -242,43 +266,19 @@ Result<Statement> ParseCreateTemporaryTable(Parser& parser) {
 
 Result<Statement> ParseShowCreateTable(Parser& parser) {
   ARROW_ASSIGN_OR_RAISE(const NameParts name, ParseNameParts(parser));
-  for (const ObjectKind kind : {ObjectKind::kSource, ObjectKind::kTable}) {
-    const auto object = FindObject(parser.objects(), kind, name);
-    if (!object ||
-        (kind == ObjectKind::kTable && !static_cast<const TableDefinition&>(*object).is_connector))
-      continue;
-    return ShowCreate(object);
+  if (const auto source = FindObject<SourceDefinition>(parser.objects(), name)) {
+    return ShowCreate(source);
   }
+  const auto declared = FindObject<TableDefinition>(parser.objects(), name);
+  if (declared && declared->is_connector) return ShowCreate(declared);
   return Statement{.execute = [name](Session& session) -> Result<Rows> {
     TableFinder finder(session);
     ARROW_ASSIGN_OR_RAISE(const std::optional<Workplace> place,
                           finder.WorkOn(name, false, Privilege::kSelect));
     if (!place) return Rows();
-    const iceberg::TableMetadata& table = *place->table.metadata;
-    const iceberg::Schema& schema = table.schema();
-    const auto column = [&](size_t i) {
-      const iceberg::Field& field = schema.fields[i];
-      return Concat(query::SqlName(field.name), " ", ToString(field.type),
-                    field.required ? " NOT NULL" : "",
-                    field.doc.empty() ? "" : " COMMENT " + query::SqlText(field.doc));
-    };
-    const auto key = [&](size_t i) {
-      return query::SqlName(
-          iceberg::DottedName(iceberg::PathTo(schema, schema.identifier_fields[i])));
-    };
     const std::string whole = ToString(place->table.name);
-    std::string text = Concat("CREATE TABLE ", NameInSql(SplitAtDots(whole)), " (",
-                              query::Listed(schema.fields.size(), column));
-    if (!schema.identifier_fields.empty())
-      text += Concat(", PRIMARY KEY (", query::Listed(schema.identifier_fields.size(), key), ")");
-    text += ")";
-    if (const std::string terms = ToString(table.spec(), schema); !terms.empty())
-      text += " PARTITIONED BY (" + terms + ")";
-    if (const std::string terms = ToString(table.sort_order(), schema); !terms.empty())
-      text += " SORTED BY (" + terms + ")";
-    return TextRows(
-        {"name", "create_sql"},
-        {{whole, Concat(text, " WITH ('format-version' = '", table.format_version, "')")}});
+    return TextRows({"name", "create_sql"},
+                    {{whole, CreateTableText(whole, *place->table.metadata)}});
   }};
 }
 

@@ -23,10 +23,8 @@ Status Collect(Parser& parser, query::Syntax& query, Inputs& inputs, int& views)
   return query::ForEachNamedTable(query, [&](query::Syntax& table, query::Syntax&) -> Status {
     const std::vector<std::string> name = query::NameOf(table);
     if (name.empty()) return Status::OK();
-    const auto source = std::static_pointer_cast<const SourceDefinition>(
-        FindObject(objects, ObjectKind::kSource, name));
-    const auto view = std::static_pointer_cast<const ViewDefinition>(
-        FindObject(objects, ObjectKind::kView, name));
+    const auto source = FindObject<SourceDefinition>(objects, name);
+    const auto view = FindObject<ViewDefinition>(objects, name);
     if (source) parser.NoteUse(source);
     if (view) parser.NoteUse(view);
     if (source && !source->table) {

@@ -32,6 +32,11 @@ std::string FullNameOf(std::vector<std::string> parts);
 std::shared_ptr<const Object> FindObject(const Objects& objects, ObjectKind kind,
                                          std::vector<std::string> parts);
 
+template <typename T>
+std::shared_ptr<const T> FindObject(const Objects& objects, const std::vector<std::string>& parts) {
+  return std::static_pointer_cast<const T>(FindObject(objects, T::kKind, parts));
+}
+
 std::vector<std::string> SplitAtDots(std::string_view text);
 // Each part in quotes.
 std::string NameInSql(const std::vector<std::string>& parts);

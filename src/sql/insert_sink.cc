@@ -83,8 +83,7 @@ Result<std::optional<Statement>> InsertAsSink(Parser& parser, const NameParts& t
                                               const query::Modification& insert, const Place& place,
                                               Syntax query) {
   const Objects& objects = parser.objects();
-  const auto table = std::static_pointer_cast<const TableDefinition>(
-      FindObject(objects, ObjectKind::kTable, target));
+  const auto table = FindObject<TableDefinition>(objects, target);
   ARROW_ASSIGN_OR_RAISE(const Inputs inputs, FindInputs(parser, query));
   const bool follows_view = table && table->is_connector && inputs.has_materialized_view;
   if (inputs.streams.empty() && !follows_view) return std::nullopt;

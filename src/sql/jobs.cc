@@ -269,9 +269,7 @@ void CheckObjects(Session& session,
   std::vector<const Object*> failed;
   for (const std::shared_ptr<const Object>& object : session.objects.all()) {
     if (is_wanted && !is_wanted(*object)) continue;
-    const auto* const view = dynamic_cast<const ViewDefinition*>(object.get());
-    const auto* const sink =
-        view != nullptr ? view->refresh.get() : dynamic_cast<const SinkDefinition*>(object.get());
+    const SinkDefinition* const sink = SinkOf(*object);
     const auto reword = sink != nullptr && !sink->catalog ? InSqlTerms : InConnectionTerms;
     Checklist checklist([&](CheckResult result) {
       for (std::string* text : {&result.note, &result.cause, &result.fix}) *text = reword(*text);
@@ -317,8 +315,7 @@ Result<IamPolicy> PolicyFor(const Session& session, const ObjectFilter& is_wante
     for (const auto& [name, source] : sink->sources)
       source->connector->ListRights(environment, policy);
     for (const std::string& name : sink->tables) {
-      const auto source = std::static_pointer_cast<const SourceDefinition>(
-          FindObject(session.objects, ObjectKind::kSource, SplitAtDots(name)));
+      const auto source = FindObject<SourceDefinition>(session.objects, SplitAtDots(name));
       TableLink link;
       ARROW_ASSIGN_OR_RAISE(link.name, ParseTableName(name));
       if (source && source->table) link = *source->table;

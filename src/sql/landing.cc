@@ -70,11 +70,9 @@ std::vector<std::shared_ptr<const Object>> UsersOf(const Objects& objects, const
   const std::string name = ToLower(ToString(link.name));
   std::vector<std::shared_ptr<const Object>> users;
   for (const auto& object : objects.all()) {
-    const auto* const view = dynamic_cast<const ViewDefinition*>(object.get());
-    const auto* const sink =
-        view != nullptr ? view->refresh.get() : dynamic_cast<const SinkDefinition*>(object.get());
+    const SinkDefinition* const sink = SinkOf(*object);
     if (sink == nullptr) continue;
-    const bool writes = view == nullptr && sink->catalog == link.catalog &&
+    const bool writes = object->kind == ObjectKind::kSink && sink->catalog == link.catalog &&
                         EqualsIgnoringCase(ToString(sink->options.table), name);
     if (writes || sink->tables.contains(name)) users.push_back(object);
   }

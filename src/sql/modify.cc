@@ -107,8 +107,7 @@ Status Create(Session& session, const TableDefinition& table, const query::Modif
 
 Status ModifyTable(Session& session, const NameParts& name,
                    const query::Modification& modification) {
-  const auto declared = std::static_pointer_cast<const TableDefinition>(
-      FindObject(session.objects, ObjectKind::kTable, name));
+  const auto declared = FindObject<TableDefinition>(session.objects, name);
   if (declared && declared->is_connector && !modification.query.empty()) {
     ARROW_ASSIGN_OR_RAISE(const auto catalog, OpenCatalogOf(declared->link, session.environment));
     ARROW_ASSIGN_OR_RAISE(const std::optional<Table> table, catalog->Load(declared->link.name));

@@ -77,8 +77,7 @@ class Cascade {
 
   Status BringUpToDate(const NameParts& name) {
     if (!done_.insert("name " + FullNameOf(name)).second) return Status::OK();
-    const auto source = std::static_pointer_cast<const SourceDefinition>(
-        FindObject(session_.objects, ObjectKind::kSource, name));
+    const auto source = FindObject<SourceDefinition>(session_.objects, name);
     if (source && !source->table) return Land(*source);
     // What is wrong with the name shows when the query reads it.
     const auto view = SavedRefresh(session_, name).ValueOr(std::nullopt);

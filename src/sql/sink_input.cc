@@ -61,8 +61,7 @@ Status ParseSinkInput(Parser& parser, SinkDefinition& sink) {
   const Place start = parser.Here();
   ARROW_ASSIGN_OR_RAISE(const NameParts name, ParseNameParts(parser));
   const Place place = parser.Since(start);
-  const auto source = std::static_pointer_cast<const SourceDefinition>(
-      FindObject(parser.objects(), ObjectKind::kSource, name));
+  const auto source = FindObject<SourceDefinition>(parser.objects(), name);
   if (source && !source->table) {
     parser.NoteUse(source);
     sink.sources[source->name] = source;
@@ -71,10 +70,8 @@ Status ParseSinkInput(Parser& parser, SinkDefinition& sink) {
     if (source->snowplow) UseSnowplowTable(*source->snowplow, sink.options);
     return Status::OK();
   }
-  const auto view = FindObject(parser.objects(), ObjectKind::kView, name);
-  if (view && !static_cast<const ViewDefinition&>(*view).refresh) {
-    return Locate(place, PlainViewAsInput(view->name));
-  }
+  const auto view = FindObject<ViewDefinition>(parser.objects(), name);
+  if (view && !view->refresh) return Locate(place, PlainViewAsInput(view->name));
   const std::string text = "SELECT * FROM " + NameInSql(name);
   ARROW_ASSIGN_OR_RAISE(query::Syntax query, ParseQueryText(text));
   ARROW_ASSIGN_OR_RAISE(const Inputs inputs, FindInputs(parser, query));

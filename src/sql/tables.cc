@@ -59,11 +59,8 @@ Result<query::Syntax> ParseConfined(query::Connection& connection, const std::st
 }
 
 std::optional<TableLink> FindLink(const Objects& objects, const NameParts& name) {
-  if (const auto source = FindObject(objects, ObjectKind::kSource, name)) {
-    return static_cast<const SourceDefinition&>(*source).table;
-  }
-  const auto table = std::static_pointer_cast<const TableDefinition>(
-      FindObject(objects, ObjectKind::kTable, name));
+  if (const auto source = FindObject<SourceDefinition>(objects, name)) return source->table;
+  const auto table = FindObject<TableDefinition>(objects, name);
   if (table && table->is_connector) return table->link;
   return std::nullopt;
 }

@@ -229,6 +229,11 @@ Status Drop(Session& session, Catalog& catalog, const Saved& saved, bool cascade
 
 }  // namespace
 
+const SinkDefinition* SinkOf(const Object& object) {
+  const auto* const view = dynamic_cast<const ViewDefinition*>(&object);
+  return view != nullptr ? view->refresh.get() : dynamic_cast<const SinkDefinition*>(&object);
+}
+
 Status PlainViewAsInput(const std::string& name) {
   return Error(ErrorKind::kUsage, name,
                " is a plain view, which keeps no rows and so has no changes to give. ",

@@ -19,7 +19,10 @@ struct ViewDefinition : Object {
   bool has_interval = false;                      // If not, it follows that of the sinks.
 };
 
-// The error for a sink that names one.
+// The object itself if it is a sink, or the refresh of a materialized view. Otherwise null.
+const SinkDefinition* SinkOf(const Object& object);
+
+// The error for a sink that names a plain view.
 Status PlainViewAsInput(const std::string& name);
 
 // The sink that keeps a materialized view.

@@ -100,11 +100,8 @@ Status CheckNewName(const Session& session, const Object& object) {
 Status CheckNew(const Session& session, const Object& object) {
   const Caller& caller = session.environment.caller;
   ARROW_RETURN_NOT_OK(CheckUses(caller, object));
-  if (const auto* const sink = dynamic_cast<const SinkDefinition*>(&object)) {
-    return CheckNewSink(session, *sink);
-  }
+  if (const SinkDefinition* const sink = SinkOf(object)) return CheckNewSink(session, *sink);
   if (const auto* const view = dynamic_cast<const ViewDefinition*>(&object)) {
-    if (view->refresh) return CheckNewSink(session, *view->refresh);
     return RequireCreate(caller, view->link) & CheckReads(session, view->query);
   }
   const auto* const table = dynamic_cast<const TableDefinition*>(&object);
