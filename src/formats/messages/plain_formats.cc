@@ -47,9 +47,12 @@ class CsvReader final : public MessageFormat::Reader {
       : max_cells_(plan.columns.size()), scanner_("", plan.dialect), writer_(plan, warned, rows) {}
 
   Fault Read(const Message& message) override {
-    recoded_ = RecodeAsUtf8(*message.value);
-    const std::string_view text = recoded_ ? *recoded_ : *message.value;
-    if (!IsUtf8(text)) return "the record is not valid UTF-8";
+    std::string_view text = *message.value;
+    if (!IsPlainUtf8(text)) {
+      recoded_ = RecodeAsUtf8(text);
+      if (recoded_) text = *recoded_;
+      if (!IsUtf8(text)) return "the record is not valid UTF-8";
+    }
     scanner_.Restart(text);
     if (!scanner_.Next()) return "the message is empty";
     const auto cells = scanner_.cells();

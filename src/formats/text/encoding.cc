@@ -200,6 +200,10 @@ std::optional<std::string> FromWindows1252(std::string_view records) {
   return out;
 }
 
+bool IsPlainUtf8(std::string_view text) {
+  return !DetectEncoding(text, /*is_whole=*/true, std::nullopt)->is_certain && IsUtf8(text);
+}
+
 std::optional<std::string> RecodeAsUtf8(std::string_view text) {
   const Encoding encoding = *DetectEncoding(text, /*is_whole=*/true, std::nullopt);
   text.remove_prefix(encoding.mark_bytes);

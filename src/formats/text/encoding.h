@@ -59,5 +59,7 @@ std::optional<std::string> FromWindows1252(std::string_view records);
 // All of the above for a text that is whole, such as a message. Gives nothing if it is best taken
 // as it is. kRecordPadding bytes of capacity follow what it gives.
 std::optional<std::string> RecodeAsUtf8(std::string_view text);
+// Whether such a text is UTF-8 as it stands, so that it needs neither recoding nor another check.
+bool IsPlainUtf8(std::string_view text);
 
 }  // namespace frazil
