@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "formats/csv/cell_writer.h"
+#include "formats/csv/faults.h"
 #include "formats/csv/sample.h"
 #include "formats/decoder.h"
 #include "formats/details.h"
@@ -92,14 +93,9 @@ class RecordReader {
     if (!is_all_utf8_ && !IsUtf8(scanner_.record())) {
       return "the record is not valid UTF-8; if the file has another encoding, give --encoding";
     }
-    if (scanner_.has_unclosed_quote()) {
-      return Concat("the quote that opens cell ", cells.size(),
-                    " is never closed; close it, and double any quote inside the cell");
-    }
+    if (scanner_.has_unclosed_quote()) return UnclosedQuote(cells.size());
     if (cells.size() > plan_.columns.size() && !IsBlank(cells.subspan(plan_.columns.size()))) {
-      return Concat("the record has ", cells.size(), " cells, but the file has ",
-                    plan_.columns.size(),
-                    " columns; put quotes around any cell that holds the delimiter");
+      return TooManyCells(cells.size(), "file", plan_.columns.size());
     }
     if (cells.size() == 1 && named_width_ > 2 && !LooksLikeValue(cells.front())) {
       return Concat("the line has no delimiter, but the file has ", named_width_,

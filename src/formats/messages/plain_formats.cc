@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "formats/csv/cell_writer.h"
+#include "formats/csv/faults.h"
 #include "formats/json/record_parser.h"
 #include "formats/row_builder.h"
 #include "formats/text/encoding.h"
@@ -56,17 +57,11 @@ class CsvReader final : public MessageFormat::Reader {
     scanner_.Restart(text);
     if (!scanner_.Next()) return "the message is empty";
     const auto cells = scanner_.cells();
-    if (scanner_.has_unclosed_quote()) {
-      return Concat("the quote that opens cell ", cells.size(),
-                    " is never closed; close it, and double any quote inside the cell");
-    }
+    if (scanner_.has_unclosed_quote()) return csv::UnclosedQuote(cells.size());
     if (!Trim(text.substr(scanner_.end_offset())).empty()) {
       return "the message holds more than one CSV record; send one in each message";
     }
-    if (cells.size() > max_cells_) {
-      return Concat("the record has ", cells.size(), " cells, but the source has ", max_cells_,
-                    " columns; put quotes around any cell that holds the delimiter");
-    }
+    if (cells.size() > max_cells_) return csv::TooManyCells(cells.size(), "source", max_cells_);
     writer_.FindColumns(cells.size());
     writer_.Write(cells, message.offset);
     return std::nullopt;
