@@ -1,15 +1,10 @@
 // Records into which the Kinesis Producer Library has packed several messages.
 #pragma once
 
+#include "sources/kinesis/hash_range.h"
 #include "sources/message_buffer.h"
 
 namespace frazil::kinesis {
-
-// A shard's hash keys. They have 128 bits, and rounding never puts one of its own outside.
-struct HashRange {
-  double first = 0;
-  double last = 0x1p128;
-};
 
 // A producer that has missed a reshard packs the messages of several shards together.
 struct Strays {

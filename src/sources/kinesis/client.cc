@@ -1,14 +1,15 @@
 #include "sources/kinesis/client.h"
 
 #include <algorithm>
-#include <cmath>
-#include <ranges>
+#include <cctype>
+#include <cstdlib>
 #include <utility>
 
 #include <nlohmann/json.hpp>
 
 #include "base/json.h"
 #include "base/json_members.h"
+#include "base/split.h"
 
 namespace frazil::kinesis {
 namespace {
@@ -17,19 +18,12 @@ using Json = nlohmann::json;
 
 constexpr size_t kMaxNameBytes = 128;
 
-uint32_t MiddleOf(const HashRange& range) {
-  const double middle = std::ldexp(range.first + range.last, -97);
-  return middle > 0 ? static_cast<uint32_t>(std::min<double>(middle, UINT32_MAX)) : 0;
-}
-
 Shard ShardIn(const Json& json) {
   const auto key = [&](const char* end) {
     return std::strtod(TextOf(MemberOf(json, "HashKeyRange"), end).c_str(), nullptr);
   };
-  const HashRange range{key("StartingHashKey"), key("EndingHashKey")};
   Shard shard{
-      .middle = MiddleOf(range),
-      .range = range,
+      .range = {key("StartingHashKey"), key("EndingHashKey")},
       .is_closed = !TextOf(MemberOf(json, "SequenceNumberRange"), "EndingSequenceNumber").empty()};
   for (const char* member : {"ParentShardId", "AdjacentParentShardId"}) {
     if (std::string id = TextOf(json, member); !id.empty()) shard.parents.push_back(std::move(id));
@@ -58,9 +52,7 @@ Result<Client> Client::Make(std::string stream, Properties properties, Clock& cl
   ARROW_ASSIGN_OR_RAISE(client.name_, StreamName(stream));
   if (stream != client.name_) client.arn_ = std::move(stream);
   // arn:PARTITION:kinesis:REGION:ACCOUNT:stream/NAME. No other region knows the stream.
-  if (const auto parts =
-          client.arn_ | std::views::split(':') | std::ranges::to<std::vector<std::string>>();
-      parts.size() > 3 && !parts[3].empty()) {
+  if (const auto parts = Split(client.arn_, ':'); parts.size() > 3 && !parts[3].empty()) {
     properties["kinesis.region"] = parts[3];
   }
   properties.emplace("http.timeout-ms", "20000");

@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/properties.h"
+#include "sources/kinesis/hash_range.h"
 #include "sources/kinesis/page.h"
 #include "storage/aws/json_client.h"
 
@@ -21,7 +22,6 @@ namespace frazil::kinesis {
 
 struct Shard {
   std::vector<std::string> parents;  // One after a split, two after a merge.
-  uint32_t middle = 0;               // As Share::Holds takes it.
   HashRange range;
   bool is_closed = false;
 };

@@ -22,7 +22,7 @@ class Tracer {
       for (const std::string& parent : shard.parents) children_[parent].push_back(id);
     }
     for (const auto& [id, shard] : stream_.shards) {
-      if (share_.Holds(shard.middle)) TraceListed(id, shard);
+      if (share_.Holds(shard.range)) TraceListed(id, shard);
     }
     for (const auto& [id, position] : positions_) {
       if (!stream_.shards.contains(id)) TraceExpired(id, position);
@@ -47,7 +47,7 @@ class Tracer {
       const auto listed = stream_.shards.find(parent);
       if (listed != stream_.shards.end() &&
           (known == positions_.end() || !known->second.is_finished)) {
-        if (!share_.Holds(listed->second.middle)) lineage_.awaits_other_shares = true;
+        if (!share_.Holds(listed->second.range)) lineage_.awaits_other_shares = true;
         return;
       }
       if (known == positions_.end()) {

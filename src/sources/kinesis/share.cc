@@ -1,8 +1,24 @@
 #include "sources/kinesis/share.h"
 
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
 #include <optional>
 
 namespace frazil::kinesis {
+namespace {
+
+// The top 32 bits of the hash key in the middle.
+uint32_t MiddleOf(const HashRange& range) {
+  const double middle = std::ldexp(range.first + range.last, -97);
+  return middle > 0 ? static_cast<uint32_t>(std::min<double>(middle, UINT32_MAX)) : 0;
+}
+
+}  // namespace
+
+bool Share::Holds(const HashRange& shard) const {
+  return static_cast<int>(uint64_t{MiddleOf(shard)} * count >> 32) + 1 == number;
+}
 
 Result<Share> ParseShare(std::string_view text) {
   constexpr int kMaxShares = 10'000;

@@ -1,10 +1,10 @@
 // The part of a stream that one of several processes reads.
 #pragma once
 
-#include <cstdint>
 #include <string_view>
 
 #include "base/error.h"
+#include "sources/kinesis/hash_range.h"
 
 namespace frazil::kinesis {
 
@@ -13,10 +13,8 @@ struct Share {
   int number = 1;  // From 1.
   int count = 1;
 
-  // `middle` is the top 32 bits of the hash key in the middle of a shard.
-  bool Holds(uint32_t middle) const {
-    return static_cast<int>(uint64_t{middle} * count >> 32) + 1 == number;
-  }
+  // A shard belongs to the share in which its middle lies.
+  bool Holds(const HashRange& shard) const;
 };
 
 Result<Share> ParseShare(std::string_view text);  // "2/3"
