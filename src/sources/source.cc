@@ -15,4 +15,11 @@ Refusal RefusalOf(const Chunk& chunk, Rejected rejected) {
           std::move(rejected.report)};
 }
 
+Status NeedsSeek(std::string_view why) { return Error(ErrorKind::kConflict, why); }
+
+Status UnreadablePosition(std::string_view position) {
+  return Error(ErrorKind::kFatal, "the table holds the position ", Quoted(position),
+               ", which this release cannot read. Use a newer one");
+}
+
 }  // namespace frazil

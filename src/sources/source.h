@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/clock.h"
@@ -97,5 +98,10 @@ class Source {
 
   virtual SourceStatus status() const = 0;
 };
+
+// The failure with which Source::Read() asks for a Seek().
+Status NeedsSeek(std::string_view why);
+// The failure for a stored position that is not of a version that the source knows.
+Status UnreadablePosition(std::string_view position);
 
 }  // namespace frazil

@@ -48,10 +48,7 @@ class ClickSource final : public Source {
     const std::string text = position_.value_or(Concat(kVersion, 0));
     const auto next =
         text.starts_with(kVersion) ? ParseInteger(text.substr(kVersion.size())) : std::nullopt;
-    if (!next) {
-      return Error(ErrorKind::kFatal, "the table holds the position ", Quoted(text),
-                   ", which this release cannot read. Use a newer one");
-    }
+    if (!next) return UnreadablePosition(text);
     first_ = next_ = *next;
     start_ = clock_.Elapsed() - 1s;
     return Status::OK();

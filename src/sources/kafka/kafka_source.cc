@@ -33,8 +33,6 @@ int64_t PrefetchBytes(int64_t memory_bytes) {
   return std::clamp<int64_t>(memory_bytes / 64, 1 << 20, 16 << 20);
 }
 
-Status NeedsSeek(std::string_view why) { return Error(ErrorKind::kConflict, why); }
-
 // All work with the brokers happens in Read(), so that an outage only makes it give nothing.
 class KafkaSource final : public Source {
  public:

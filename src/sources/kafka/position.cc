@@ -1,5 +1,7 @@
 #include "sources/kafka/position.h"
 
+#include "sources/source.h"
+
 namespace frazil::kafka {
 namespace {
 
@@ -19,10 +21,7 @@ Result<Position> ParsePosition(std::string_view text) {
   const std::string_view rest = text.starts_with(kVersion) ? text.substr(kVersion.size()) : "";
   const size_t colon = rest.find(':');
   const std::optional<int64_t> offset = ParseInteger(rest.substr(0, colon));
-  if (colon == std::string_view::npos || !offset || *offset < 0) {
-    return Error(ErrorKind::kFatal, "the table holds the position ", Quoted(text),
-                 ", which this release cannot read. Use a newer one");
-  }
+  if (colon == std::string_view::npos || !offset || *offset < 0) return UnreadablePosition(text);
   return Position{*offset, std::string(rest.substr(colon + 1))};
 }
 

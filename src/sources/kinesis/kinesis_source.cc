@@ -25,8 +25,6 @@ constexpr Duration kSlowestLookAtTable = 30s;
 // How stale an idle shard's stored time may get. It tells a later run that nothing has expired.
 constexpr Duration kHeartbeat = 1h;
 
-Status NeedsSeek(std::string_view why) { return Error(ErrorKind::kConflict, why); }
-
 // All work with Kinesis happens in Read(), so that an outage only makes it give nothing.
 class KinesisSource final : public Source {
  public:

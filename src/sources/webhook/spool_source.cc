@@ -38,10 +38,7 @@ class SpoolSource final : public Source {
     if (const auto found = committed.find(spool_.id()); found != committed.end()) {
       position_ = found->second;
       record = ParsePosition(found->second);
-      if (!record) {
-        return Error(ErrorKind::kFatal, "the table holds the position ", Quoted(found->second),
-                     ", which this release cannot read. Use a newer one");
-      }
+      if (!record) return UnreadablePosition(found->second);
     }
     ARROW_ASSIGN_OR_RAISE(cursor_, spool_.Find(record));
     // Nothing can bring them back, and to stop would only fill the spool.
