@@ -10,7 +10,6 @@
 namespace frazil::kafka {
 namespace {
 
-using Event = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
 using ErrorText = std::array<char, 512>;
 
 constexpr int kTimeoutMs = 5000;

@@ -24,6 +24,7 @@ struct Destroyer {
 };
 template <typename T, auto Destroy>
 using Owned = std::unique_ptr<T, Destroyer<Destroy>>;
+using Event = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
 using Queue = Owned<rd_kafka_queue_t, rd_kafka_queue_destroy>;
 using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
 

@@ -88,8 +88,7 @@ void Group::Run() {
 
 void Group::Serve(Duration wait) {
   client_->Poll();
-  const Owned<rd_kafka_event_t, rd_kafka_event_destroy> event(
-      rd_kafka_queue_poll(events_.get(), Millis(wait)));
+  const Event event(rd_kafka_queue_poll(events_.get(), Millis(wait)));
   switch (rd_kafka_event_type(event.get())) {
     case RD_KAFKA_EVENT_REBALANCE:
       return Rebalance(event.get());

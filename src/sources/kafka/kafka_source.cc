@@ -33,6 +33,10 @@ int64_t PrefetchBytes(int64_t memory_bytes) {
   return std::clamp<int64_t>(memory_bytes / 64, 1 << 20, 16 << 20);
 }
 
+std::vector<std::string> NamesOf(const Topics& topics) {
+  return std::ranges::to<std::vector>(std::views::keys(topics));
+}
+
 // All work with the brokers happens in Read(), so that an outage only makes it give nothing.
 class KafkaSource final : public Source {
  public:
@@ -157,16 +161,13 @@ class KafkaSource final : public Source {
 
   Status FindTopics() {
     ARROW_ASSIGN_OR_RAISE(Topics found, subscription_.Find(*client_));
-    const auto names = [](const Topics& topics) {
-      return std::ranges::to<std::vector>(std::views::keys(topics));
-    };
     const Status all_found = subscription_.CheckFound(found);
     if (options_.once && !subscription_.is_pattern()) ARROW_RETURN_NOT_OK(all_found);
-    if (!topics_ || names(*topics_) != names(found)) {
+    if (!topics_ || NamesOf(*topics_) != NamesOf(found)) {
       if (!all_found.ok()) {
         Log(LogLevel::kWarning, all_found.message() + (options_.once ? "" : "; waiting for it"));
       }
-      if (!options_.once) group_->Subscribe(names(found));
+      if (!options_.once) group_->Subscribe(NamesOf(found));
     }
     const Status same_ids = CompareIds(found);
     topics_ = std::move(found);
@@ -179,9 +180,7 @@ class KafkaSource final : public Source {
   }
 
   Status CheckIds() {
-    ARROW_ASSIGN_OR_RAISE(
-        const Topics found,
-        client_->Describe(std::ranges::to<std::vector>(std::views::keys(*topics_))));
+    ARROW_ASSIGN_OR_RAISE(const Topics found, client_->Describe(NamesOf(*topics_)));
     const Status same_ids = CompareIds(found);
     if (!same_ids.ok()) refresh_due_ = {};
     return same_ids;
@@ -225,8 +224,8 @@ class KafkaSource final : public Source {
     if (positions_.empty() && options_.once && options_.start.kind == KafkaStart::Kind::kLatest) {
       Log(LogLevel::kWarning,
           "starting at the topic's end. Only a table can remember that place for the next run, so "
-          "if there is "
-          "none yet, declare a column of the source, or give START TIMESTAMP a fixed time");
+          "if there is none yet, declare a column of the source, or give START TIMESTAMP a fixed "
+          "time");
     }
 
     auto fetcher = std::make_unique<Fetcher>(*client_, clock_);
