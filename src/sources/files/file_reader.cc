@@ -196,6 +196,7 @@ class TextFileReader final : public FileReader {
     if (std::exchange(is_checked_, true) || !stored_.opened().is_compressed || cutter_.ended()) {
       return Status::OK();
     }
+    // Any typed format will do: it keeps the content from being transcoded.
     const FormatOptions as_it_is = {.format = Format::kAvro};
     Content content(std::make_unique<StoredBytes>(stored_.opened(), false), as_it_is);
     ARROW_RETURN_NOT_OK(content.Start());

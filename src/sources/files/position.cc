@@ -3,7 +3,8 @@
 #include <array>
 #include <charconv>
 
-#include <simdjson.h>
+#include "base/url.h"
+#include "formats/text/encoding.h"
 
 namespace frazil::files {
 namespace {
@@ -61,7 +62,7 @@ Result<FilePosition> ParsePosition(std::string_view text) {
 
 std::string KeyOf(std::string_view location) {
   constexpr std::string_view kHex = "0123456789ABCDEF";
-  const bool is_utf8 = simdjson::validate_utf8(location);
+  const bool is_utf8 = IsUtf8(location);
   std::string key;
   for (const char c : location) {
     const auto byte = static_cast<unsigned char>(c);
@@ -75,17 +76,7 @@ std::string KeyOf(std::string_view location) {
 }
 
 std::string LocationOf(std::string_view key) {
-  key = key.substr(0, key.find(kRetiredMark));
-  std::string location;
-  for (size_t i = 0; i < key.size(); ++i) {
-    auto byte = static_cast<unsigned char>(key[i]);
-    if (key[i] == '%' && i + 2 < key.size()) {
-      std::from_chars(key.data() + i + 1, key.data() + i + 3, byte, 16);
-      i += 2;
-    }
-    location += static_cast<char>(byte);
-  }
-  return location;
+  return PercentDecode(key.substr(0, key.find(kRetiredMark)));
 }
 
 std::string RetiredKey(std::string_view key, const FilePosition& position) {

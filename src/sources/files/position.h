@@ -18,8 +18,7 @@ enum class Extent : char {
 
 struct FilePosition {
   Extent extent = Extent::kPartial;
-  // In text: the bytes consumed, after decompression and transcoding. In Parquet and Avro: the
-  // size.
+  // In text: the bytes consumed, after decompression and transcoding. In a typed format: the size.
   int64_t offset = 0;
   int64_t count = 0;  // Of line ends, or of rows.
   uint64_t hash = 0;  // XXH3 of the first `offset` bytes.
