@@ -14,10 +14,10 @@
 
 #include "base/log.h"
 #include "base/random.h"
-#include "base/units.h"
 #include "sources/postgres/change_stream.h"
 #include "sources/postgres/copy.h"
 #include "sources/postgres/postgres_source.h"
+#include "sources/postgres/usable_tables.h"
 #include "sources/rewinding.h"
 
 namespace frazil::postgres {
@@ -56,52 +56,12 @@ PublishedTable TableIn(std::string_view key) {
   return table;
 }
 
-// The same for two tables whose rows would overwrite each other's.
-std::string TargetOf(const PublishedTable& table, const std::string& pattern) {
-  if (pattern.empty()) return std::to_string(table.oid);
-  if (!pattern.contains("{table}")) return "";
-  std::string name =
-      ToLower(Concat(pattern.contains("{schema}") ? table.schema : "", '\n', table.name));
-  std::ranges::replace_if(name, [](char c) { return c == '.' || c == ' '; }, '_');
-  return name;
-}
-
 std::string SlotName(const std::string& reader, int64_t lost_slots) {
   constexpr size_t kShownBytes = 40;
   std::string name = ToLower(reader.substr(0, kShownBytes));
   std::ranges::replace_if(name, [](char c) { return !IsDigit(c) && (c < 'a' || c > 'z'); }, '_');
   if (reader.size() > kShownBytes) name += Concat("_", XXH32(reader.data(), reader.size(), 0));
   return lost_slots == 0 ? name : Concat(name, "_", lost_slots);
-}
-
-Status CheckReadable(const std::vector<PublishedTable>& tables, const std::string& user) {
-  const auto table = std::ranges::find(tables, false, &PublishedTable::is_readable);
-  if (table == tables.end()) return Status::OK();
-  return Error(ErrorKind::kUsage, "the user may not read ", table->full_name(),
-               ". Run GRANT SELECT ON ", QuotedName(table->schema), ".", QuotedName(table->name),
-               " TO ", QuotedName(user), ", and grant it USAGE on the schema");
-}
-
-Result<std::vector<PublishedTable>> UsableTables(Server& server,
-                                                 const PublicationOptions& options) {
-  ARROW_ASSIGN_OR_RAISE(auto tables, server.Tables(options.publication, options.tables));
-  ARROW_RETURN_NOT_OK(CheckReadable(tables, server.connection().user()));
-  std::map<std::string, const PublishedTable*> targets;
-  for (const PublishedTable& table : tables) {
-    const auto [other, is_new] = targets.emplace(TargetOf(table, options.upserted_table), &table);
-    if (is_new) continue;
-    if (other->first.empty()) {
-      return Error(
-          ErrorKind::kUsage, "the source has ", tables.size(),
-          " tables, and the sink only one. Put {table} in the sink's TABLE, or name one table "
-          "with FOR TABLES");
-    }
-    return Error(
-        ErrorKind::kUsage, other->second->full_name(), " and ", table.full_name(),
-        " would go to the same table. Put {schema} in the sink's NAMESPACE or TABLE, or leave "
-        "one out with FOR TABLES");
-  }
-  return tables;
 }
 
 // Where the history of timeline `current` leaves `earlier`. 0 if it was never on it.
@@ -439,28 +399,6 @@ class Publication final : public Source {
 
 std::unique_ptr<Source> OpenPublication(PublicationOptions options, Clock& clock) {
   return std::make_unique<Publication>(std::move(options), clock);
-}
-
-void CheckPublication(const PublicationOptions& options, Checklist& checklist) {
-  Result<PostgresConnection> connection = options.endpoint.Connect();
-  if (!checklist.Require("login", connection.status())) return;
-  Server server(*std::move(connection));
-  checklist.Require("wal_level", server.CheckWalLevel());
-  const Status may_replicate = server.CheckMayReplicate();
-  checklist.Require("replication", may_replicate.ok()
-                                       ? options.endpoint.Connect(/*replicates=*/true).status()
-                                       : may_replicate);
-  const auto tables = UsableTables(server, options);
-  if (!checklist.Require("tables", tables.status(),
-                         tables.ok() ? FormatCount(std::ssize(*tables), "table") : ""))
-    return;
-  const auto keyless = std::ranges::find(*tables, false, &PublishedTable::has_identity);
-  checklist.Prefer("keys", keyless == tables->end()
-                               ? Status::OK()
-                               : Error(ErrorKind::kUsage, keyless->full_name(),
-                                       " has no key, so Postgres refuses to update or delete its "
-                                       "rows while it is published. "
-                                       "Give it a primary key, or REPLICA IDENTITY FULL"));
 }
 
 }  // namespace frazil::postgres
