@@ -30,7 +30,6 @@ class Schemas {
   Schemas(SchemaKind kind, Side side, std::unique_ptr<Client> client);
 
   SchemaKind kind() const { return kind_; }
-  Side side() const { return side_; }
 
   // Nothing for a message that lacks the side.
   std::optional<Result<Frame>> FrameOf(const Message& message) const;

@@ -115,8 +115,8 @@ TEST(TimeText, SomeDatesNeedAnOrder) {
   EXPECT_EQ(Micros("3/1/24 12:00 AM", kMonthFirst), kMarchFirst);
   EXPECT_EQ(Micros("03.01.2024", kMonthFirst), kMarchFirst);
   EXPECT_EQ(Micros("31/01/2024", kMonthFirst), std::nullopt);
-  EXPECT_TRUE(Moment("1/1/2024").depends_on_order);
-  EXPECT_FALSE(Moment("01.03.2024").depends_on_order);
+  EXPECT_EQ(Micros("1/1/2024"), std::nullopt);
+  EXPECT_EQ(Micros("01.03.2024"), kMarchFirst);
 }
 
 TEST(TimeText, MarksWhatIsInDoubt) {

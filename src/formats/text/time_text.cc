@@ -235,8 +235,8 @@ bool TakeNumericDate(Cursor& in, Number first, std::optional<DateOrder> order, D
   }
   if (is_year_first) return SetDate(year, second.value, third.value, moment);
 
-  moment.depends_on_order = separator != '.';
-  if (!order && moment.depends_on_order) return false;
+  const bool depends_on_order = separator != '.';
+  if (!order && depends_on_order) return false;
   return order == DateOrder::kMonthFirst ? SetDate(year, first.value, second.value, moment)
                                          : SetDate(year, second.value, first.value, moment);
 }

@@ -15,8 +15,7 @@ struct DateTime {
   int32_t offset_seconds = 0;
   bool has_time = false;
   bool has_zone = false;
-  bool depends_on_order = false;  // It began with two numbers, as 31/01/2024 and 1/1/2024 do.
-  bool has_short_year = false;    // Two digits: 69 to 99 are the 1900s, the rest the 2000s.
+  bool has_short_year = false;  // Two digits: 69 to 99 are the 1900s, the rest the 2000s.
   // Versions and part numbers look like 10.11.12, 10-11-12 and 2024.03.01. Take such text as a
   // date in a column that is known to hold dates, and infer nothing from it.
   bool could_be_code = false;

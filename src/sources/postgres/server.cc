@@ -129,11 +129,11 @@ Result<int64_t> Server::Timeline() {
 
 Result<std::optional<SlotState>> Server::FindSlot(const std::string& name) {
   ARROW_ASSIGN_OR_RAISE(const auto rows, Ask(connection_, R"(
-    SELECT confirmed_flush_lsn, wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL
+    SELECT wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL
     FROM pg_replication_slots s WHERE slot_name = $1)",
                                              {name}));
   if (rows.empty()) return std::nullopt;
-  return SlotState{ParseLsn(rows[0][0].value_or("")), rows[0][1] == "t"};
+  return SlotState{.is_lost = rows[0][0] == "t"};
 }
 
 Result<std::vector<PublishedTable>> Server::Tables(const std::string& publication,

@@ -50,7 +50,6 @@ struct PublishedTable {
 };
 
 struct SlotState {
-  Lsn confirmed = 0;
   bool is_lost = false;
 };
 
