@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "formats/text/number_text.h"
+
 namespace frazil {
 namespace {
 
 using iceberg::Type;
 using iceberg::TypeKind;
 using enum TypeKind;
-
-constexpr int kMaxPrecision = 38;
 
 int Rank(const Need& need) {
   if (need.type.kind == kUnknown) return 0;
@@ -37,7 +37,7 @@ Type JoinNumbers(const Type& a, const Type& b) {
   if (!IsExact(a.kind) || !IsExact(b.kind)) return {.kind = kDouble};
   const int scale = std::max(a.scale, b.scale);
   const int precision = std::max(WholeDigits(a), WholeDigits(b)) + scale;
-  return {.kind = kDecimal, .precision = std::min(precision, kMaxPrecision), .scale = scale};
+  return {.kind = kDecimal, .precision = std::min(precision, kMaxDecimalDigits), .scale = scale};
 }
 
 Type JoinMoments(TypeKind a, TypeKind b) {

@@ -10,6 +10,7 @@
 
 #include "base/json.h"
 #include "formats/records.h"
+#include "formats/text/number_text.h"
 #include "formats/typed/arrow_value.h"
 
 namespace frazil::debezium {
@@ -19,7 +20,6 @@ using iceberg::TypeKind;
 using nlohmann::json;
 using enum TypeKind;
 
-constexpr int kMaxPrecision = 38;
 // References to named types can make a short Avro schema stand for a huge one.
 constexpr int kMaxTypes = 100'000;
 
@@ -117,10 +117,10 @@ class SchemaReader {
     };
     result.scale = number("scale", schema.value("scale", 0));
     const int64_t digits =
-        number("connect.decimal.precision", kMaxPrecision) - std::min<int64_t>(result.scale, 0);
-    result.type.scale = static_cast<int>(std::clamp<int64_t>(result.scale, 0, kMaxPrecision));
+        number("connect.decimal.precision", kMaxDecimalDigits) - std::min<int64_t>(result.scale, 0);
+    result.type.scale = static_cast<int>(std::clamp<int64_t>(result.scale, 0, kMaxDecimalDigits));
     result.type.precision = static_cast<int>(
-        std::clamp<int64_t>(digits, std::max(1, result.type.scale), kMaxPrecision));
+        std::clamp<int64_t>(digits, std::max(1, result.type.scale), kMaxDecimalDigits));
     return result;
   }
 

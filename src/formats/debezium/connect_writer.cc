@@ -1,6 +1,5 @@
 #include "formats/debezium/connect_writer.h"
 
-#include <algorithm>
 #include <cstdint>
 
 #include <arrow/util/base64.h>
@@ -38,13 +37,6 @@ std::string DigitsOf(std::string bytes) {
   digits.erase(digits.find_last_not_of('0') + 1);
   if (is_negative) digits += '-';
   return {digits.rbegin(), digits.rend()};
-}
-
-std::string WithScale(std::string digits, int64_t scale) {
-  if (scale <= 0) return digits.empty() ? "0" : digits.append(-scale, '0');
-  const int64_t start = digits.starts_with('-') ? 1 : 0;
-  digits.insert(start, std::max<int64_t>(0, scale + 1 + start - std::ssize(digits)), '0');
-  return digits.insert(digits.size() - scale, ".");
 }
 
 }  // namespace
@@ -109,11 +101,9 @@ bool ConnectWriter::WriteNested(ColumnBuilder& column, const ConnectType& type,
 
 // Debezium writes infinity as a number near the limit, which few engines could show.
 bool ConnectWriter::WriteMoment(ColumnBuilder& column, const ConnectType& type, int64_t units) {
-  constexpr int64_t kFirstDay = -719'162;  // 0001-01-01
-  constexpr int64_t kEndDay = 2'932'897;   // 10000-01-01
   const iceberg::Int128 nanoseconds = iceberg::Int128{units} * type.nanoseconds;
-  if (nanoseconds < iceberg::Int128{kFirstDay} * kNanosecondsPerDay ||
-      nanoseconds >= iceberg::Int128{kEndDay} * kNanosecondsPerDay)
+  if (nanoseconds < iceberg::Int128{kFirstShownDay} * kNanosecondsPerDay ||
+      nanoseconds >= iceberg::Int128{kEndShownDay} * kNanosecondsPerDay)
     return false;
   const bool is_time = type.type.kind == kTime;
   if (is_time && (nanoseconds < 0 || nanoseconds >= kNanosecondsPerDay)) return false;

@@ -13,6 +13,7 @@
 #include <arrow/array/array_binary.h>
 
 #include "formats/postgres/wire.h"
+#include "formats/text/number_text.h"
 #include "formats/text/time_text.h"
 #include "formats/typed/value_writer.h"
 #include "iceberg/calendar.h"
@@ -26,12 +27,9 @@ using Kind = Scalar::Kind;
 using enum TypeKind;
 
 constexpr uint32_t kNumericOid = 1700;
-constexpr int kMaxPrecision = 38;
 
-// Postgres counts from 2000. Few engines show a year outside 1 to 9999.
+// Postgres counts from 2000.
 constexpr int64_t kEpochDay = iceberg::DaysOf({2000, 1, 1});
-constexpr int64_t kFirstDay = iceberg::DaysOf({1, 1, 1});
-constexpr int64_t kEndDay = iceberg::DaysOf({10'000, 1, 1});
 constexpr int64_t kMicrosPerDay = kNanosecondsPerDay / 1000;
 
 struct Known {
@@ -92,7 +90,8 @@ void WriteBinaryMoment(RowBuilder& rows, ColumnBuilder& column, TypeKind kind, i
   const int64_t day =
       kEpochDay + (kind == kDate ? count : iceberg::FloorDivide(count, kMicrosPerDay));
   const int64_t micros = kind == kDate ? 0 : iceberg::FloorRemainder(count, kMicrosPerDay);
-  if (day < kFirstDay || day >= kEndDay) return Rescue(rows, column, MomentText(kind, day, micros));
+  if (day < kFirstShownDay || day >= kEndShownDay)
+    return Rescue(rows, column, MomentText(kind, day, micros));
   if (column.kind() == kind)
     return column.StoreInteger(kind == kDate ? day : day * kMicrosPerDay + micros);
   ValueWriter(rows).Write(column, Scalar{.kind = MomentKindOf(kind),
@@ -162,7 +161,7 @@ ValueType TypeOf(uint32_t oid, int32_t modifier) {
   // The scale has 11 bits, and may be negative or above the precision.
   const int scale = (((modifier - 4) & 0x7FF) ^ 0x400) - 0x400;
   const int precision = std::max(((modifier - 4) >> 16) - std::min(scale, 0), scale);
-  if (precision > kMaxPrecision) return {{kString}};
+  if (precision > kMaxDecimalDigits) return {{kString}};
   return {{.kind = kDecimal, .precision = precision, .scale = std::max(scale, 0)}};
 }
 

@@ -13,7 +13,6 @@ namespace {
 
 using iceberg::Int128;
 
-constexpr int kMaxDecimalDigits = 38;
 // Larger than the length of any record, so an exponent that is cut to it changes no verdict.
 constexpr int64_t kExponentLimit = int64_t{1} << 40;
 

@@ -12,6 +12,8 @@
 
 namespace frazil {
 
+inline constexpr int kMaxDecimalDigits = 38;  // The precision of Iceberg's widest decimal.
+
 // JSON's grammar is the plain form: no plus sign, no leading zero, digits on both sides of a point.
 enum class NumberForm : uint8_t {
   kNone,
@@ -24,7 +26,7 @@ NumberForm ClassifyNumber(std::string_view text);
 // Each takes the plain form, and gives nothing for other text or a value that would change.
 // 3.0 and 3e2 are whole numbers.
 std::optional<int64_t> ParseLong(std::string_view text);
-// The unscaled value, of at most 38 digits.
+// The unscaled value, of at most kMaxDecimalDigits.
 std::optional<iceberg::Int128> ParseDecimal(std::string_view text, int scale);
 int CountDigits(iceberg::Int128 value);
 

@@ -17,6 +17,7 @@
 
 #include "formats/records.h"
 #include "formats/text/encoding.h"
+#include "formats/text/number_text.h"
 #include "iceberg/values.h"
 
 namespace frazil {
@@ -33,10 +34,9 @@ const Concrete& As(const arrow::DataType& type) {
 }
 
 Type DecimalTypeOf(const arrow::DecimalType& type) {
-  constexpr int64_t kMaxPrecision = 38;
   const int scale = std::max(type.scale(), 0);
   const int64_t whole_digits = std::max<int64_t>(int64_t{type.precision()} - type.scale(), 0);
-  if (whole_digits + scale > kMaxPrecision) return {.kind = TypeKind::kString};
+  if (whole_digits + scale > kMaxDecimalDigits) return {.kind = TypeKind::kString};
   return {.kind = TypeKind::kDecimal,
           .precision = static_cast<int>(whole_digits + scale),
           .scale = scale};
@@ -147,7 +147,8 @@ int64_t NanosecondsIn(arrow::TimeUnit::type unit) {
 bool FitsLong(Int128 value) { return value == static_cast<int64_t>(value); }
 
 std::string ExactText(Int128 unscaled, int scale) {
-  return iceberg::ToText({.kind = TypeKind::kDecimal, .precision = 38, .scale = scale}, unscaled);
+  return iceberg::ToText(
+      {.kind = TypeKind::kDecimal, .precision = kMaxDecimalDigits, .scale = scale}, unscaled);
 }
 
 // Past what the calendar types can hold, it is the number of seconds.
@@ -180,11 +181,7 @@ std::string WideText(const arrow::Decimal256& value, int scale) {
   if (scale < 0 || scale > arrow::Decimal256::kMaxScale) {
     return Concat(value.ToIntegerString(), "e", -int64_t{scale});
   }
-  const size_t sign = value.IsNegative() ? 1 : 0;
-  std::string text = value.ToIntegerString();
-  text.insert(sign, std::max<int64_t>(0, scale + 1 + static_cast<int64_t>(sign) - std::ssize(text)),
-              '0');
-  return scale == 0 ? text : text.insert(text.size() - scale, ".");
+  return WithScale(value.ToIntegerString(), scale);
 }
 
 }  // namespace
@@ -196,6 +193,13 @@ Result<Type> RowTypeOf(const arrow::Schema& schema) {
 const arrow::DataType& StorageOf(const arrow::DataType& type) {
   return type.id() == Id::EXTENSION ? StorageOf(*As<arrow::ExtensionType>(type).storage_type())
                                     : type;
+}
+
+std::string WithScale(std::string digits, int64_t scale) {
+  if (scale <= 0) return digits.empty() ? "0" : digits.append(-scale, '0');
+  const int64_t start = digits.starts_with('-') ? 1 : 0;
+  digits.insert(start, std::max<int64_t>(0, scale + 1 + start - std::ssize(digits)), '0');
+  return digits.insert(digits.size() - scale, ".");
 }
 
 std::string Scalar::ToText() const {
@@ -304,7 +308,7 @@ Scalar ArrowValue::scalar() const {
     case Id::DECIMAL128:
     case Id::DECIMAL256: {
       const int scale = As<arrow::DecimalType>(type).scale();
-      if (type.id() != Id::DECIMAL256 && scale >= 0 && scale <= 38) {
+      if (type.id() != Id::DECIMAL256 && scale >= 0 && scale <= kMaxDecimalDigits) {
         return {.kind = kExact, .scale = scale, .number = Integer(type)};
       }
       if (type.id() != Id::DECIMAL256) {

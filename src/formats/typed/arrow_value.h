@@ -56,6 +56,13 @@ struct Scalar {
 };
 
 inline constexpr int64_t kNanosecondsPerDay = int64_t{86'400} * 1'000'000'000;
+// Few engines show a year outside 1 to 9999. In days since 1970.
+inline constexpr int64_t kFirstShownDay = -719'162;  // 0001-01-01
+inline constexpr int64_t kEndShownDay = 2'932'897;   // 10000-01-01
+
+// A decimal's text without an exponent, from that of its unscaled value, in which zero may be
+// empty.
+std::string WithScale(std::string digits, int64_t scale);
 
 // One place in an array. `type` is the array's part of RowTypeOf; both outlive the value.
 class ArrowValue {
