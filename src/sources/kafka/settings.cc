@@ -110,9 +110,7 @@ Status AddSecurity(const KafkaConnection& connection, Properties& settings) {
 
 Result<Properties> ConnectionSettings(const KafkaConnection& connection) {
   if (connection.brokers.empty()) return Usage("a Kafka connection needs BROKER = 'host:port'");
-  std::string brokers;
-  for (const std::string& broker : connection.brokers)
-    brokers += (brokers.empty() ? "" : ",") + broker;
+  const std::string brokers = JoinWith(connection.brokers, ",");
   Properties settings = {
       {"bootstrap.servers", brokers},     {"client.id", "frazil"},
       {"client.software.name", "frazil"}, {"client.software.version", std::string(Version())},
