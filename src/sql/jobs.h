@@ -13,6 +13,12 @@
 
 namespace frazil::sql {
 
+CatalogOptions CatalogOf(const SinkDefinition& sink, const Environment& environment);
+
+// `memory_bytes` is for all of the sink's sources.
+Reading ReadingOf(const SinkDefinition& sink, const SourceDefinition& source,
+                  Environment& environment, int64_t memory_bytes, bool to_end);
+
 // Fails where the options for the catalog are wrong, and contacts nobody.
 Result<SinkJob> JobOf(std::shared_ptr<const SinkDefinition> sink, Environment& environment,
                       const Objects& objects, int64_t memory_bytes);
@@ -29,6 +35,7 @@ Result<SinkJob> ReplayJobOf(std::shared_ptr<const SinkDefinition> sink, Environm
 Result<RefreshOptions> RefreshOptionsOf(const SinkDefinition& sink, Environment& environment,
                                         const Objects& objects, int64_t memory_bytes);
 
+// The rest is in checks.cc.
 using ObjectFilter = std::function<bool(const Object&)>;  // Empty for all.
 
 // Tries each connection, destination and source, and each sink's table and storage. It changes no

@@ -96,10 +96,12 @@ Result<TableLink> ParseNewName(Parser& parser, Object& object) {
   return link;
 }
 
+CatalogOptions CatalogOf(const TableLink& link, const Environment& environment) {
+  return link.catalog ? CatalogOptionsOf(*link.catalog, environment) : environment.catalog;
+}
+
 Result<std::shared_ptr<Catalog>> OpenCatalogOf(const TableLink& link, Environment& environment) {
-  return environment.OpenCatalog(
-      link.catalog ? CatalogOptionsOf(*link.catalog, environment) : environment.catalog,
-      link.catalog.get());
+  return environment.OpenCatalog(CatalogOf(link, environment), link.catalog.get());
 }
 
 TableAccess AccessOf(Environment& environment, const Objects& objects) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "catalog/catalog.h"
+#include "catalog/open.h"
 #include "pipeline/table_watch.h"
 #include "sql/access/registry.h"
 #include "sql/statement.h"
@@ -35,6 +36,7 @@ TableLink LinkOfNamespace(const Objects& objects, NameParts name);
 // Reads such a name in lower case, unless it has quotes, and gives it to `object`.
 Result<TableLink> ParseNewName(Parser& parser, Object& object);
 
+CatalogOptions CatalogOf(const TableLink& link, const Environment& environment);
 Result<std::shared_ptr<Catalog>> OpenCatalogOf(const TableLink& link, Environment& environment);
 
 // For queries on any thread. It awaits the tables that the sinks and views among `objects` write.
