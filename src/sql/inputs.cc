@@ -75,8 +75,7 @@ std::shared_ptr<const Object> FindObject(const Objects& objects, ObjectKind kind
                                          std::vector<std::string> parts) {
   if (auto found = objects.Find(kind, ObjectName(parts))) return found;
   // DuckDB keeps the letter case that a name was written in.
-  for (std::string& part : parts) part = ToLower(part);
-  return objects.Find(kind, ObjectName(std::move(parts)));
+  return objects.Find(kind, ObjectName(InLowerCase(std::move(parts))));
 }
 
 std::vector<std::string> SplitAtDots(std::string_view text) {

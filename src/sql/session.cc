@@ -15,6 +15,7 @@
 #include "sql/create_table.h"
 #include "sql/destination.h"
 #include "sql/dml.h"
+#include "sql/listing.h"
 #include "sql/refresh.h"
 #include "sql/secret.h"
 #include "sql/select.h"

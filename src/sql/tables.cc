@@ -21,24 +21,6 @@
 namespace frazil::sql {
 namespace {
 
-NameParts InLowerCase(NameParts parts) {
-  for (std::string& part : parts) part = ToLower(part);
-  return parts;
-}
-
-// Takes the name of a connection off the front of `parts`, if `least_left` of them remain.
-std::shared_ptr<const Connection> TakeConnection(const Objects& objects, NameParts& parts,
-                                                 size_t least_left) {
-  for (const auto& connection : objects.All<Connection>()) {
-    if (parts.size() > least_left && EqualsIgnoringCase(connection->name, parts[0]) &&
-        connection->to->name == IcebergCatalogKind().name) {
-      parts.erase(parts.begin());
-      return connection;
-    }
-  }
-  return nullptr;
-}
-
 TableName NameOf(NameParts parts) {
   std::string name = std::move(parts.back());
   parts.pop_back();
@@ -66,6 +48,23 @@ std::optional<TableLink> FindLink(const Objects& objects, const NameParts& name)
 }
 
 }  // namespace
+
+NameParts InLowerCase(NameParts parts) {
+  for (std::string& part : parts) part = ToLower(part);
+  return parts;
+}
+
+std::shared_ptr<const Connection> TakeConnection(const Objects& objects, NameParts& parts,
+                                                 size_t least_left) {
+  for (const auto& connection : objects.All<Connection>()) {
+    if (parts.size() > least_left && EqualsIgnoringCase(connection->name, parts[0]) &&
+        connection->to->name == IcebergCatalogKind().name) {
+      parts.erase(parts.begin());
+      return connection;
+    }
+  }
+  return nullptr;
+}
 
 TableLink LinkOf(const Objects& objects, NameParts name) {
   if (auto link = FindLink(objects, name)) return *std::move(link);
@@ -120,24 +119,6 @@ TableAccess AccessOf(Environment& environment, const Objects& objects) {
     return std::ranges::any_of(sinks, [&](const auto& sink) { return MayWrite(*sink, table); });
   };
   return {names, open_workspace, is_awaited};
-}
-
-Result<Statement> ParseListing(Parser& parser, NameParts columns, Lister list) {
-  NameParts within;
-  if (parser.Accept("IN") || parser.Accept("FROM")) {
-    ARROW_ASSIGN_OR_RAISE(within, ParseNameParts(parser));
-  }
-  return Statement{.execute = [within, columns = std::move(columns),
-                               list = std::move(list)](Session& session) -> Result<Rows> {
-    NameParts parent = within;
-    const TableLink link{TakeConnection(session.objects, parent, 0)};
-    ARROW_ASSIGN_OR_RAISE(const auto catalog, OpenCatalogOf(link, session.environment));
-    ARROW_ASSIGN_OR_RAISE(TextTable rows, list(*catalog, parent));
-    if (rows.empty() && InLowerCase(parent) != parent) {
-      ARROW_ASSIGN_OR_RAISE(rows, list(*catalog, InLowerCase(parent)));
-    }
-    return TextRows(columns, rows);
-  }};
 }
 
 Result<std::string> ParseSpeltName(Parser& parser) {
@@ -260,30 +241,6 @@ Result<std::vector<TableName>> ListAllTables(Session& session) {
   ARROW_ASSIGN_OR_RAISE(const auto catalog,
                         session.environment.OpenCatalog(session.environment.catalog));
   return TablesBelow(*catalog, {});
-}
-
-Result<Statement> ParseShowNamespaces(Parser& parser) {
-  return ParseListing(parser, {"namespace"},
-                      [](Catalog& catalog, const Namespace& parent) -> Result<TextTable> {
-                        ARROW_ASSIGN_OR_RAISE(const auto all, NamespacesBelow(catalog, parent));
-                        TextTable rows;
-                        for (const Namespace& levels : all)
-                          rows.push_back({frazil::ToString(levels)});
-                        return rows;
-                      });
-}
-
-Result<Statement> ParseShowTables(Parser& parser) {
-  return ParseListing(parser, {"namespace", "name"},
-                      [](Catalog& catalog, const Namespace& parent) -> Result<TextTable> {
-                        ARROW_ASSIGN_OR_RAISE(const auto tables, TablesBelow(catalog, parent));
-                        TextTable rows;
-                        for (const TableName& name : tables) {
-                          if (name.name != kViewStoreName)
-                            rows.push_back({NamespaceOf(name), name.name});
-                        }
-                        return rows;
-                      });
 }
 
 }  // namespace frazil::sql

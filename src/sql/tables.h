@@ -1,4 +1,4 @@
-// How statements name Iceberg tables; and SHOW NAMESPACES and SHOW TABLES.
+// How statements name and find Iceberg tables.
 #pragma once
 
 #include <functional>
@@ -25,6 +25,12 @@ using NameParts = std::vector<std::string>;
 // Reads `a`, or `a.b.c`. Letter case stays as it was written, for TableFinder to try both ways.
 Result<std::string> ParseSpeltName(Parser& parser);
 Result<NameParts> ParseNameParts(Parser& parser);
+
+NameParts InLowerCase(NameParts parts);
+
+// Takes the name of a connection off the front of `parts`, if `least_left` of them remain.
+std::shared_ptr<const Connection> TakeConnection(const Objects& objects, NameParts& parts,
+                                                 size_t least_left);
 
 class Environment;
 
@@ -78,13 +84,5 @@ class TableFinder {
 
 // Every table of the command line's catalog.
 Result<std::vector<TableName>> ListAllTables(Session& session);
-
-using TextTable = std::vector<std::vector<std::string>>;
-using Lister = std::function<Result<TextTable>(Catalog& catalog, const Namespace& within)>;
-// Reads "[IN | FROM [connection.]namespace]".
-Result<Statement> ParseListing(Parser& parser, NameParts columns, Lister list);
-
-Result<Statement> ParseShowNamespaces(Parser& parser);
-Result<Statement> ParseShowTables(Parser& parser);
 
 }  // namespace frazil::sql

@@ -11,6 +11,7 @@
 #include "iceberg/reserved_fields.h"
 #include "pipeline/belongings.h"
 #include "query/difference.h"
+#include "sql/listing.h"
 #include "sql/query_text.h"
 #include "sql/refresh.h"
 #include "sql/session.h"
