@@ -9,6 +9,7 @@
 #include "query/engine.h"
 #include "query/pushdown.h"
 #include "query/syntax.h"
+#include "query/workspace.h"
 #include "sql/query_text.h"
 
 namespace frazil::sql {
@@ -249,7 +250,7 @@ Status Call::Read(std::string_view name, const iceberg::Schema& schema, Predicat
   if (!text) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(query::Connection* const connection, Connect());
   connection->SetRelations({std::make_shared<query::BatchRelation>(schema)});
-  const std::string sql = Concat("FROM ", query::kScanFunction, "(0) WHERE (", *text, "\n)");
+  const std::string sql = Concat("FROM ", query::ScanOf(0), " WHERE (", *text, "\n)");
   // First, since it takes exactly one SELECT.
   ARROW_RETURN_NOT_OK(Blame(name, query::ParseSelect(*connection, sql).status()));
   if (arguments_.find(name)->second.script->is_confined) {

@@ -35,16 +35,15 @@ class Cascade {
 
   Status Refresh(const SinkDefinition& view, RefreshMode mode, bool checks_first) {
     if (!done_.insert("view " + view.name).second) return Status::OK();
-    Environment& environment = environment_;
     ARROW_ASSIGN_OR_RAISE(
         RefreshOptions options,
-        RefreshOptionsOf(view, environment, session_.objects, environment.memory_bytes));
+        RefreshOptionsOf(view, environment_, session_.objects, environment_.memory_bytes));
     options.tables = session_.Interruptible(std::move(options.tables));
     // Where sinks run, it is they that keep its inputs fresh.
-    if (!environment.runs_sinks || session_.is_pipeline) {
+    if (!environment_.runs_sinks || session_.is_pipeline) {
       options.tables.names = std::bind_front(&Cascade::FreshNames, this, options.tables.names);
     }
-    if (checks_first) ARROW_RETURN_NOT_OK(ExplainRefresh(options, environment.clock));
+    if (checks_first) ARROW_RETURN_NOT_OK(ExplainRefresh(options, environment_.clock));
     std::string outcome = "nothing has changed";
     int64_t removed = -1;
     options.mode = mode;
@@ -53,8 +52,8 @@ class Cascade {
       outcome = method;
       removed = count;
     };
-    ARROW_ASSIGN_OR_RAISE(const auto source, OpenRefreshSource(options, environment.clock));
-    Sink sink(*options.catalog, environment.clock, *source, options.sink);
+    ARROW_ASSIGN_OR_RAISE(const auto source, OpenRefreshSource(options, environment_.clock));
+    Sink sink(*options.catalog, environment_.clock, *source, options.sink);
     ARROW_RETURN_NOT_OK(sink.Run());
     if (removed >= 0) {
       outcome = Concat(FormatCount(sink.report().committed.rows, "row"), " added and ",
@@ -67,8 +66,7 @@ class Cascade {
  private:
   query::Names FreshNames(const std::function<query::Names()>& plain) {
     query::Names names = plain();
-    names.find = [this, plain,
-                  find = names.find](const NameParts& name) -> Result<query::NamedTable> {
+    names.find = [this, find = names.find](const NameParts& name) -> Result<query::NamedTable> {
       ARROW_RETURN_NOT_OK(BringUpToDate(name));
       return find(name);
     };

@@ -72,36 +72,15 @@ Result<bool> ParseMode(Parser& parser, bool is_implied) {
   return envelope != Envelope::kNone;
 }
 
-Status ParseKeyAndEnvelope(Parser& parser, SinkDefinition& sink) {
-  const Place start = parser.Here();
-  UpsertOptions upsert;
-  if (parser.Accept("KEY")) {
-    ARROW_ASSIGN_OR_RAISE(upsert.key, parser.Identifiers());
-    upsert.is_enforced = parser.Accept("ENFORCED") || !parser.Accept("NOT ENFORCED");
-  }
-  parser.Accept("FORMAT PARQUET");
-  const bool has_changes = std::ranges::any_of(
+bool ReadsChanges(const SinkDefinition& sink) {
+  return std::ranges::any_of(
       sink.sources, [](const auto& entry) { return entry.second->envelope != Envelope::kNone; });
-  const bool has_mode = parser.Sees("MODE") || parser.Sees("ENVELOPE");
-  ARROW_ASSIGN_OR_RAISE(const bool upserts, ParseMode(parser, has_changes || !upsert.key.empty()));
-  const Place clauses = parser.Since(start);
-  if (sink.refresh) {
-    sink.refresh->is_log = has_mode && !upserts;
-    // It is the refresh that proves the key, since only then are the tables known.
-    sink.refresh->is_key_enforced = std::exchange(upsert.is_enforced, false);
-    upsert.takes_changes = true;
-  }
-  if (!upserts) {
-    if (upsert.key.empty()) return Status::OK();
-    return ErrorAt(
-        clauses,
-        "a sink that only appends has no use for a KEY. Leave it out, or use ENVELOPE UPSERT");
-  }
-  if (sink.refresh) {
-    sink.options.upsert = std::move(upsert);
-    return Status::OK();
-  }
-  if (has_changes && !sink.query.empty()) {
+}
+
+// `clauses` are those of the key and the envelope, and `start` is their first token.
+Status FitUpsertToStreams(const SinkDefinition& sink, const Place& start, const Place& clauses,
+                          UpsertOptions& upsert) {
+  if (ReadsChanges(sink) && !sink.query.empty()) {
     return ErrorAt(start,
                    "a query sees each change by itself, so it cannot keep the current rows of a "
                    "source of changes. "
@@ -121,6 +100,34 @@ Status ParseKeyAndEnvelope(Parser& parser, SinkDefinition& sink) {
                    sink.query.empty() ? "this source" : "a query's result",
                    ". Add NOT ENFORCED to let the last record of a key win");
   }
+  return Status::OK();
+}
+
+Status ParseKeyAndEnvelope(Parser& parser, SinkDefinition& sink) {
+  const Place start = parser.Here();
+  UpsertOptions upsert;
+  if (parser.Accept("KEY")) {
+    ARROW_ASSIGN_OR_RAISE(upsert.key, parser.Identifiers());
+    upsert.is_enforced = parser.Accept("ENFORCED") || !parser.Accept("NOT ENFORCED");
+  }
+  parser.Accept("FORMAT PARQUET");
+  const bool has_mode = parser.Sees("MODE") || parser.Sees("ENVELOPE");
+  ARROW_ASSIGN_OR_RAISE(const bool upserts,
+                        ParseMode(parser, ReadsChanges(sink) || !upsert.key.empty()));
+  const Place clauses = parser.Since(start);
+  if (sink.refresh) {
+    sink.refresh->is_log = has_mode && !upserts;
+    // It is the refresh that proves the key, since only then are the tables known.
+    sink.refresh->is_key_enforced = std::exchange(upsert.is_enforced, false);
+    upsert.takes_changes = true;
+  }
+  if (!upserts) {
+    if (upsert.key.empty()) return Status::OK();
+    return ErrorAt(
+        clauses,
+        "a sink that only appends has no use for a KEY. Leave it out, or use ENVELOPE UPSERT");
+  }
+  if (!sink.refresh) ARROW_RETURN_NOT_OK(FitUpsertToStreams(sink, start, clauses, upsert));
   sink.options.upsert = std::move(upsert);
   return Status::OK();
 }
@@ -182,6 +189,17 @@ Status ReadSinkOptions(const Options& with, SinkDefinition& sink) {
                    "records, give the source START AT = 'latest'");
 }
 
+Status CheckHasOwnGroup(const SinkDefinition& sink, const Options& with, const Objects& objects) {
+  if (sink.group_id.empty()) return Status::OK();
+  for (const auto& other : objects.All<SinkDefinition>()) {
+    if (other->group_id != sink.group_id || other->name == sink.name) continue;
+    return with.Fail(
+        "GROUP ID", "sink ", other->name,
+        " has this group too, so each would get only some of the partitions. Give each its own");
+  }
+  return Status::OK();
+}
+
 }  // namespace
 
 std::string UseOf(const SinkDefinition& sink, const std::string& spelling) {
@@ -236,13 +254,7 @@ Result<Statement> ParseCreateSink(Parser& parser) {
     ARROW_ASSIGN_OR_RAISE(const Options with, Options::ParseWith(parser, kWithOptions));
     ARROW_RETURN_NOT_OK(ReadCommonOptions(with, *sink));
     ARROW_RETURN_NOT_OK(ReadSinkOptions(with, *sink));
-    for (const auto& other : parser.objects().All<SinkDefinition>()) {
-      if (sink->group_id.empty() || other->group_id != sink->group_id || other->name == sink->name)
-        continue;
-      return with.Fail(
-          "GROUP ID", "sink ", other->name,
-          " has this group too, so each would get only some of the partitions. Give each its own");
-    }
+    ARROW_RETURN_NOT_OK(CheckHasOwnGroup(*sink, with, parser.objects()));
     if (sink->refresh && IsRouted(sink->options.table) && !sink->options.upsert &&
         !sink->refresh->is_log) {
       return ErrorAt(sink->place,

@@ -26,9 +26,8 @@ using Rows = std::shared_ptr<arrow::RecordBatchReader>;  // Null if a statement 
 
 // Parsing changes nothing outside the process. Any function may be empty.
 struct Statement {
-  std::string
-      tag;  // Such as "CREATE SINK". The caller of the parsing function sets it, and `place`.
-  Place place;
+  std::string tag;  // Such as "CREATE SINK". If it is left empty, the words in session.cc.
+  Place place;      // The caller of the parsing function sets it.
   std::function<Result<Rows>(Session&)> execute;
   // Called if `execute` succeeds; and before that on a copy, for later statements to be checked by.
   std::function<void(Objects&)> define;

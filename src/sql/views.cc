@@ -121,8 +121,7 @@ bool AwaitsInput(const Session& session, const SinkDefinition& refresh) {
 Status Create(Session& session, const Creation& creation) {
   const ViewDefinition& view = *creation.view;
   // Its job makes it, once its inputs are there.
-  const bool is_run = session.is_pipeline;
-  if (view.refresh && is_run) return Status::OK();
+  if (view.refresh && session.is_pipeline) return Status::OK();
   ARROW_ASSIGN_OR_RAISE(const auto catalog, OpenCatalogOf(view.link, session.environment));
   ARROW_ASSIGN_OR_RAISE(const std::optional<Saved> old, FindView(*catalog, view.link.name));
   if (old) {
@@ -130,7 +129,7 @@ Status Create(Session& session, const Creation& creation) {
     if (old->is_materialized != (view.refresh != nullptr)) return WrongKind(*old);
     const bool is_same = old->view.query == view.query;
     if (creation.may_exist || (is_same && !creation.may_replace)) return Status::OK();
-    if (!creation.may_replace && !is_run) {
+    if (!creation.may_replace && !session.is_pipeline) {
       return Refuse(Cause::kExists, ToString(old->name), " exists already, with another query. ",
                     "Write CREATE OR REPLACE, or choose another name");
     }
@@ -139,7 +138,8 @@ Status Create(Session& session, const Creation& creation) {
   if (view.refresh)
     return RefreshNow(session, *view.refresh, RefreshMode::kCheapest,
                       /*checks_first=*/old.has_value());
-  if (!is_run && !creation.reads_streams) ARROW_RETURN_NOT_OK(CheckPlainView(session, view));
+  if (!session.is_pipeline && !creation.reads_streams)
+    ARROW_RETURN_NOT_OK(CheckPlainView(session, view));
   return SavePlainView(*catalog, session.environment.clock, view.link.name, creation.saved);
 }
 

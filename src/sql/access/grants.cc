@@ -1,6 +1,7 @@
 // GRANT, REVOKE, SHOW GRANTS and SHOW PRIVILEGES.
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -137,10 +138,13 @@ Result<std::string> GrantorOf(Session& session, const Target& target) {
 
 Status Apply(const Grant& grant, bool revokes, Registry& registry) {
   if (grant.role != kEveryone) ARROW_RETURN_NOT_OK(CheckRoleExists(registry, grant.role));
-  if (!revokes) registry.grants.insert(grant);
+  if (!revokes) {
+    registry.grants.insert(grant);
+    return Status::OK();
+  }
   std::erase_if(registry.grants, [&](const Grant& other) {
-    return revokes && other.role == grant.role && other.privilege == grant.privilege &&
-           other.on == grant.on && (grant.grantor.empty() || other.grantor == grant.grantor);
+    return other.role == grant.role && other.privilege == grant.privilege && other.on == grant.on &&
+           (grant.grantor.empty() || other.grantor == grant.grantor);
   });
   return Status::OK();
 }
@@ -161,6 +165,21 @@ Result<Statement> ParseMembership(Parser& parser, bool revokes) {
     }
     return Rows();
   }};
+}
+
+Result<Rows> ShowPrivileges(const std::vector<Target>& targets, Session& session) {
+  ARROW_RETURN_NOT_OK(RegistryOf(session));
+  std::vector<std::vector<std::string>> rows;
+  for (const Target& target : targets) {
+    ARROW_ASSIGN_OR_RAISE(const std::string owner, OwnerOf(session, target));
+    Privileges possible = PrivilegesOn(target.on.kind);
+    possible.push_back(kOwnership);
+    for (const Privilege each : possible) {
+      if (!session.environment.caller.Require(each, target.on, owner).ok()) continue;
+      rows.push_back({ToString(target.on), std::string(ToString(each))});
+    }
+  }
+  return TextRows({"object", "privilege"}, rows);
 }
 
 }  // namespace
@@ -210,22 +229,7 @@ Result<Statement> ParseGrant(Parser& parser, bool revokes) {
 
 Result<Statement> ParseShowPrivileges(Parser& parser) {
   ARROW_ASSIGN_OR_RAISE(const std::vector<Target> targets, ParseTargets(parser));
-  return Statement{.tag = "SHOW PRIVILEGES",
-                   .execute = [targets](Session& session) -> Result<Rows> {
-                     ARROW_RETURN_NOT_OK(RegistryOf(session));
-                     std::vector<std::vector<std::string>> rows;
-                     for (const Target& target : targets) {
-                       ARROW_ASSIGN_OR_RAISE(const std::string owner, OwnerOf(session, target));
-                       Privileges possible = PrivilegesOn(target.on.kind);
-                       possible.push_back(kOwnership);
-                       for (const Privilege each : possible) {
-                         if (!session.environment.caller.Require(each, target.on, owner).ok())
-                           continue;
-                         rows.push_back({ToString(target.on), std::string(ToString(each))});
-                       }
-                     }
-                     return TextRows({"object", "privilege"}, rows);
-                   }};
+  return Statement{.tag = "SHOW PRIVILEGES", .execute = std::bind_front(ShowPrivileges, targets)};
 }
 
 Result<Statement> ParseShowGrants(Parser& parser) {

@@ -62,10 +62,10 @@ CatalogOptions Describe(const Options& options) {
   for (const auto& [key, value] : options.PropertiesOf("PROPERTIES"))
     catalog.properties[key] = value;
 
+  if (!options.Has("CREDENTIAL")) return catalog;
   // A product that is known to want another scope keeps it.
-  if (const auto settings =
-          options.Has("CREDENTIAL") ? RestSettings(catalog) : Result<rest::Settings>();
-      settings.ok() && !settings->properties.contains("scope")) {
+  const auto settings = RestSettings(catalog);
+  if (settings.ok() && !settings->properties.contains("scope")) {
     catalog.properties["scope"] = "PRINCIPAL_ROLE:ALL";
   }
   return catalog;
