@@ -1,6 +1,7 @@
 #include "query/difference.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include <arrow/array/array_binary.h>

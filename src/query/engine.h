@@ -65,7 +65,7 @@ class Connection {
  public:
   ~Connection();
 
-  // Statements prepared from now on read relation N as `frazil_scan(N)`; see syntax.h.
+  // Statements prepared from now on read relation N as `frazil_scan(N)`; see ScanOf().
   void SetRelations(std::vector<std::shared_ptr<const Relation>> relations);
 
   // `error_offset` gets the place in `sql` of an error that has one.

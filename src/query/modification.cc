@@ -6,6 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "formats/layout.h"
 #include "iceberg/reserved_fields.h"
 #include "iceberg/values.h"
 #include "query/nodes.h"
@@ -77,7 +78,7 @@ class Planner {
   Status Assign(const std::vector<std::string>& columns, const std::vector<std::string>& values,
                 Values& all) const {
     // Whoever loads the table adds _rescued unasked, so a list of all columns may do without it.
-    const bool ends_with_rescued = schema_.fields.back().name == "_rescued";
+    const bool ends_with_rescued = schema_.fields.back().name == kRescuedColumn;
     const size_t wanted = columns.empty() ? width() : columns.size();
     if (values.size() != wanted &&
         !(columns.empty() && ends_with_rescued && values.size() + 1 == wanted)) {
@@ -135,11 +136,11 @@ class Planner {
         "frazil_edit",
         Concat("SELECT NULL::VARCHAR AS file, NULL::BIGINT AS pos, 'put' AS op, * FROM (", rows,
                ")")));
-    return GuardKey() & Give(kPut, /*has_row_ids=*/false);
+    ARROW_RETURN_NOT_OK(GuardKey());
+    return Give(kPut, /*has_row_ids=*/false);
   }
 
-  // As a MERGE. Of the query's own rows with one key, the last replaces, and the first is kept.
-  Status InsertOrElse(const std::string& rows) {
+  Status CheckConflictKey() const {
     const size_t parts = schema_.identifier_fields.size();
     const auto name = [&](size_t i) {
       return iceberg::DottedName(iceberg::PathTo(schema_, schema_.identifier_fields[i]));
@@ -157,6 +158,13 @@ class Planner {
                    key.empty() ? "it has none" : "that is (" + Listed(parts, name) + ")",
                    ". Use MERGE to match other columns");
     }
+    return Status::OK();
+  }
+
+  // As a MERGE. Of the query's own rows with one key, the last replaces, and the first is kept.
+  Status InsertOrElse(const std::string& rows) {
+    const size_t parts = schema_.identifier_fields.size();
+    ARROW_RETURN_NOT_OK(CheckConflictKey());
     const bool keeps_first = change_.actions[0].does == Does::kNothing;
     ARROW_RETURN_NOT_OK(workspace_.Store(
         kSource,
@@ -171,13 +179,10 @@ class Planner {
       for (const std::string& each : action.columns)
         action.values.push_back("excluded." + SqlName(each));
     }
-    change_.on = "ON " + Listed(
-                             parts,
-                             [&](size_t i) {
-                               return Concat(KeyPart(change_.qualifier, i, false), " = ",
-                                             KeyPart("excluded", i, false));
-                             },
-                             " AND ");
+    const auto is_equal = [&](size_t i) {
+      return Concat(KeyPart(change_.qualifier, i, false), " = ", KeyPart("excluded", i, false));
+    };
+    change_.on = "ON " + Listed(parts, is_equal, " AND ");
     change_.actions.push_back({.when = When::kNotMatched, .does = Does::kInsert});
     return RunActions();
   }

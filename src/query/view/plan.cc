@@ -19,7 +19,8 @@ bool IsWrapper(const Syntax& query) {
   return scope.ok() && !*scope && !Has(query["from_table"], "column_name_alias");
 }
 
-// The stored rows of a group can be found if the result has its keys. Says whether it has all.
+// The stored rows of a group can be found if the result has its keys. Says whether it has all of
+// them; or nothing if there are no groups to find.
 std::optional<bool> FindGroups(ViewPlan& plan) {
   std::vector<const Syntax*> selects{&plan.query};
   while (IsWrapper(*selects.back())) {
