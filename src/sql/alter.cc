@@ -119,14 +119,14 @@ Result<Alteration> ParseUnsetProperties(Parser& parser) {
   return InOneCommit([=](Draft& draft) { return UnsetTableProperties(draft, keys); });
 }
 
-Result<Statement> ParseOwner(Parser& parser, const NameParts& name) {
+Result<Statement> ParseOwner(Parser& parser, const NameParts& name, bool may_be_missing) {
   ARROW_RETURN_NOT_OK(parser.RequireAdministrator("change an owner"));
   ARROW_ASSIGN_OR_RAISE(const std::string role, parser.Identifier());
   return Statement{.execute = [=](Session& session) -> Result<Rows> {
     ARROW_ASSIGN_OR_RAISE(const auto registry, RegistryOf(session));
     ARROW_RETURN_NOT_OK(CheckRoleExists(*registry, role));
     TableFinder finder(session);
-    ARROW_ASSIGN_OR_RAISE(std::optional<Workplace> place, finder.WorkOn(name));
+    ARROW_ASSIGN_OR_RAISE(std::optional<Workplace> place, finder.WorkOn(name, may_be_missing));
     const Properties owner{{std::string(kOwnerProperty), role}};
     if (place) ARROW_RETURN_NOT_OK(place->Commit(std::bind_back(SetTableProperties, owner)));
     return Rows();
@@ -233,7 +233,7 @@ Result<Statement> ParseAlterTable(Parser& parser) {
   const bool may_be_missing = parser.Accept("IF EXISTS");
   ARROW_ASSIGN_OR_RAISE(NameParts name, ParseNameParts(parser));
   if (parser.Accept("RENAME TO")) return ParseRenameTable(parser, name, may_be_missing);
-  if (parser.Accept("OWNER TO")) return ParseOwner(parser, name);
+  if (parser.Accept("OWNER TO")) return ParseOwner(parser, name, may_be_missing);
   const Form* const form = parser.AcceptOneOf(forms);
   if (form == nullptr) return parser.Unexpected();
   ARROW_ASSIGN_OR_RAISE(Alteration alter, form->parse(parser));
