@@ -80,17 +80,26 @@ Status CheckNotLost(const Table& table, const Courier::Parcel& parcel) {
   return lost.empty() ? Status::OK() : Lost(lost.front().path);
 }
 
-// Nothing if the list is lost. One without a branch if some process has delivered it meanwhile.
-Result<std::optional<Courier::List>> ReadList(Catalog& catalog, const Table& companion,
-                                              const std::string& location, const Receipt& receipt) {
+struct StoredList {
+  std::optional<Courier::List> list;  // Nothing if it is lost, or has been delivered meanwhile.
+  bool is_lost = false;
+};
+
+Result<StoredList> ReadList(Catalog& catalog, const Table& companion, const std::string& location,
+                            const Receipt& receipt) {
   const Result<std::string> text = companion.storage->Read(location);
-  if (text.ok()) return WithContext(ParseVersioned<Courier::List>(*text, ListFromJson), location);
+  if (text.ok()) {
+    ARROW_ASSIGN_OR_RAISE(
+        Courier::List list,
+        WithContext(ParseVersioned<Courier::List>(*text, ListFromJson), location));
+    return StoredList{.list = std::move(list)};
+  }
   // Whoever finishes the delivery deletes the list.
   ARROW_ASSIGN_OR_RAISE(const std::optional<Table> newest, catalog.Load(companion.name));
-  if (newest && receipt.IsIn(*newest->metadata).ValueOr(false)) return Courier::List{};
+  if (newest && receipt.IsIn(*newest->metadata).ValueOr(false)) return StoredList{};
   ARROW_ASSIGN_OR_RAISE(const std::optional<StoredFile> stored, companion.storage->Stat(location));
   if (stored) return text.status();
-  return std::nullopt;
+  return StoredList{.is_lost = true};
 }
 
 }  // namespace
@@ -101,10 +110,11 @@ Result<std::vector<std::string>> LostDeliveries(Catalog& catalog, const Table& c
   const Receipt receipt(kTopic, sink, companion, progress);
   ARROW_ASSIGN_OR_RAISE(const bool is_done, receipt.IsIn(*companion.metadata));
   if (is_done || !progress.deliveries) return lost;
-  ARROW_ASSIGN_OR_RAISE(const auto list,
+  ARROW_ASSIGN_OR_RAISE(const StoredList stored,
                         ReadList(catalog, companion, *progress.deliveries, receipt));
-  if (!list) return std::vector{*progress.deliveries};
-  for (const Courier::Parcel& parcel : list->parcels) {
+  if (stored.is_lost) return std::vector{*progress.deliveries};
+  if (!stored.list) return lost;
+  for (const Courier::Parcel& parcel : stored.list->parcels) {
     ARROW_ASSIGN_OR_RAISE(std::optional<Table> table, catalog.Load(parcel.name));
     if (!table) continue;
     ARROW_ASSIGN_OR_RAISE(const auto files, LostFiles(*table, FilesOf(parcel)));
@@ -193,10 +203,10 @@ Status Courier::Settle(Table& companion, const Progress& progress) {
   const bool is_recovery = location != std::exchange(announced_location_, {});
   List list = std::exchange(announced_, {});
   if (is_recovery) {
-    ARROW_ASSIGN_OR_RAISE(auto stored, ReadList(catalog_, companion, location, receipt));
-    if (!stored) return Lost(location);
-    if (stored->branch.empty()) return Status::OK();
-    list = *std::move(stored);
+    ARROW_ASSIGN_OR_RAISE(StoredList stored, ReadList(catalog_, companion, location, receipt));
+    if (stored.is_lost) return Lost(location);
+    if (!stored.list) return Status::OK();
+    list = *std::move(stored.list);
   }
   ARROW_RETURN_NOT_OK(DeliverAll(list, receipt, is_recovery));
   ARROW_RETURN_NOT_OK(NoteDelivered(companion, list, receipt));

@@ -43,8 +43,8 @@ class Courier {
   struct Options {
     std::string sink;
     std::string branch;  // Of the tables that take the rows.
-    bool replace =
-        false;  // Also empties the tables that the sink filled before and has no rows for.
+                         // Also empties the tables that the sink filled before and has no rows for.
+    bool replace = false;
     std::shared_ptr<IndexMemory> index_memory;
   };
 
