@@ -14,11 +14,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-std::string Listed(const Names& names) {
-  std::string text;
-  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + name;
-  return "(" + text + ")";
-}
+std::string Listed(const Names& names) { return "(" + JoinWith(names, ", ") + ")"; }
 
 bool Includes(const Names& all, const Names& some) {
   return std::ranges::all_of(some, [&](const std::string& name) {
@@ -38,7 +34,7 @@ Status CheckUnique(const Names& key, const std::optional<Names>& upstream) {
                " NOT ENFORCED to let the last record of a key win");
 }
 
-ChangeKind KindOf(std::string_view code) {
+ChangeKind ChangeKindOf(std::string_view code) {
   if (code.starts_with(operation::kDelete)) return ChangeKind::kDelete;
   if (code.starts_with(operation::kTruncate)) return ChangeKind::kTruncate;
   return code.starts_with(operation::kMovedFrom) ? ChangeKind::kMovedFrom : ChangeKind::kPut;
@@ -133,7 +129,7 @@ Changes ChangesOf(const Decoded& decoded, const Layout& layout, const iceberg::S
   const arrow::ArrayData& unchanged = ColumnNamed(*decoded.rows, kUnchangedColumn);
   const auto* ends = unchanged.GetValues<int32_t>(1);
   for (int64_t row = 0; row < decoded.rows->length; ++row) {
-    changes.kinds.push_back(KindOf(ValueBytes(operations, row)));
+    changes.kinds.push_back(ChangeKindOf(ValueBytes(operations, row)));
     for (int32_t i = ends[row]; i < ends[row + 1]; ++i) {
       const iceberg::Field* field =
           iceberg::FindField(schema.fields, ValueBytes(*unchanged.child_data[0], i));

@@ -49,8 +49,7 @@ Result<Prepared> FromJson(const json& record) {
     batch.advances[key] = {PositionFrom(ends.at(0)), PositionFrom(ends.at(1))};
   }
   if (const auto letters = record.find("dead-letters"); letters != record.end()) {
-    batch.dead_letters = {letters->at("table-uuid").get<std::string>(),
-                          FilesFromJson(letters->at("files"))};
+    batch.dead_letters = DeadLettersFromJson(*letters);
   }
   for (const auto& file : batch.dead_letters.files) batch.counts.dead_letters += file.records;
   batch.counts.records = batch.counts.rows + batch.counts.dead_letters;
@@ -201,8 +200,8 @@ std::string FormatPrepared(const Table& table, const std::string& branch, const 
     record["positions"][key] = json::array({ToJson(advance.from), ToJson(advance.to)});
   }
   if (const DeadLetterFiles& letters = batch.dead_letters; letters.table) {
-    record["dead-letters"] = {{"table-uuid", letters.table->metadata->uuid},
-                              {"files", FilesToJson(letters.files)}};
+    record["dead-letters"] =
+        DeadLettersToJson({.table_uuid = letters.table->metadata->uuid, .files = letters.files});
   }
   return DumpJson(record) + "\n";
 }

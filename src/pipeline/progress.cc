@@ -28,14 +28,6 @@ CommitStamp StampFromJson(const json& value) {
       .time = iceberg::Timestamp(std::chrono::milliseconds(value.at("time-ms").get<int64_t>()))};
 }
 
-json DeadLettersToJson(const PendingDeadLetters& pending) {
-  return {{"table-uuid", pending.table_uuid}, {"files", FilesToJson(pending.files)}};
-}
-
-PendingDeadLetters DeadLettersFromJson(const json& value) {
-  return {value.at("table-uuid").get<std::string>(), FilesFromJson(value.at("files"))};
-}
-
 Progress ProgressFromJson(const json& record) {
   Progress progress{.source = record.at("source").get<std::string>(),
                     .branch = record.at("branch").get<std::string>(),

@@ -119,6 +119,14 @@ std::vector<iceberg::DataFile> FilesFromJson(const json& files) {
   return result;
 }
 
+json DeadLettersToJson(const PendingDeadLetters& pending) {
+  return {{"table-uuid", pending.table_uuid}, {"files", FilesToJson(pending.files)}};
+}
+
+PendingDeadLetters DeadLettersFromJson(const json& value) {
+  return {value.at("table-uuid").get<std::string>(), FilesFromJson(value.at("files"))};
+}
+
 json UpsertsToJson(const Upserts& upserts) {
   json value = {
       {"key", upserts.key.columns}, {"deletes", upserts.deletes}, {"sets", json::array()}};

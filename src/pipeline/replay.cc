@@ -236,7 +236,7 @@ class LetterSource final : public Source {
 Result<std::set<std::string>> ReplayedIds(Catalog& catalog, Clock& clock,
                                           const SinkOptions& replay) {
   std::set<std::string> ids;
-  const TableName name = IsRouted(replay.table) ? CompanionOf(replay.table) : replay.table;
+  const TableName name = ProgressHolderOf(replay.table);
   ARROW_ASSIGN_OR_RAISE(const std::optional<Table> table, catalog.Load(name));
   if (!table) return ids;
   ARROW_ASSIGN_OR_RAISE(const std::optional<Progress> progress,

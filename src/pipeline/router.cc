@@ -78,6 +78,10 @@ TableName CompanionOf(const TableName& pattern) {
   return companion;
 }
 
+TableName ProgressHolderOf(const TableName& pattern) {
+  return IsRouted(pattern) ? CompanionOf(pattern) : pattern;
+}
+
 Result<Router> Router::Make(const TableName& pattern, int max_tables) {
   Router router;
   router.pattern_ = pattern;

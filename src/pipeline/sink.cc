@@ -37,9 +37,7 @@ bool IsConflict(const Status& status) {
 
 Status CheckRefusals(const SourceStatus& status) {
   if (status.refused.empty()) return Status::OK();
-  std::string message = status.refused.front();
-  for (size_t i = 1; i < status.refused.size(); ++i) message += '\n' + status.refused[i];
-  return MakeError(ErrorKind::kFatal, std::move(message));
+  return MakeError(ErrorKind::kFatal, JoinWith(status.refused, "\n"));
 }
 
 }  // namespace
@@ -213,24 +211,20 @@ class Sink::Loop {
     return !is_behind || now >= *due_ + delay || targets_->has_filled_a_file();
   }
 
-  // What was read before an input failed is committed, unless it is to replace the table's rows.
+  // A batch that replaces the table's rows, or that another process commits, is taken for the whole
+  // of its input.
+  Status CheckReadAll(const Status& reading) const {
+    ARROW_RETURN_NOT_OK(reading);
+    if (options_.replace) ARROW_RETURN_NOT_OK(CheckRefusals(queue_->source_status()));
+    if (sink_.source_.at_end()) return Status::OK();
+    return Error(ErrorKind::kFatal, "stopped before the end of the input; ",
+                 options_.replace ? "nothing was replaced" : "nothing is prepared");
+  }
+
+  // What was read before an input failed is committed, unless it has to be all the input.
   Status EndPass(const Status& reading) {
     Publish();
-    if (options_.replace) {
-      ARROW_RETURN_NOT_OK(reading);
-      ARROW_RETURN_NOT_OK(CheckRefusals(queue_->source_status()));
-      if (!sink_.source_.at_end()) {
-        return Error(ErrorKind::kFatal,
-                     "stopped before the end of the input; nothing was replaced");
-      }
-    }
-    // Whoever commits a prepared batch takes it for the whole of its input.
-    if (options_.on_prepared) {
-      ARROW_RETURN_NOT_OK(reading);
-      if (!sink_.source_.at_end()) {
-        return Error(ErrorKind::kFatal, "stopped before the end of the input; nothing is prepared");
-      }
-    }
+    if (options_.replace || options_.on_prepared) ARROW_RETURN_NOT_OK(CheckReadAll(reading));
     // Half a transaction is dropped, with the rest of its batch, and read again by the next run.
     const bool has_batch = reading.ok() || batch_->tally().last_serial;
     if (has_batch && !batch_->is_mid_transaction()) ARROW_RETURN_NOT_OK(EndBatch());

@@ -83,10 +83,9 @@ void DropAltered(std::vector<iceberg::Field>& declared, const std::string& prefi
 }  // namespace
 
 CommitterOptions CommitterOptionsOf(const SinkOptions& options, std::string source) {
-  const bool is_routed = IsRouted(options.table);
-  return {.table = is_routed ? CompanionOf(options.table) : options.table,
+  return {.table = ProgressHolderOf(options.table),
           .dead_letters = DeadLetterTableName(HomeOf(options.table)),
-          .routes = is_routed,
+          .routes = IsRouted(options.table),
           .branch = options.branch,
           .sink = ProgressNameOf(options),
           .source = std::move(source),

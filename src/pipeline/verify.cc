@@ -38,18 +38,17 @@ class ProgressCheck {
  private:
   // Each record names the batch that it was built on. Any other means a batch missing or repeated.
   void CheckChain(const std::string& sink) {
+    const auto add = [&](const Snapshot& snapshot, std::string_view problem) {
+      findings_.Add({"progress", "sink " + sink,
+                     Concat("its batch in snapshot ", std::to_underlying(snapshot.id), problem)});
+    };
     std::optional<Progress> later;
     const Snapshot* later_snapshot = nullptr;
     for (const Snapshot* snapshot : table_.metadata->Ancestry(branch_)) {
-      const auto add = [&](std::string_view problem) {
-        findings_.Add(
-            {"progress", "sink " + sink,
-             Concat("its batch in snapshot ", std::to_underlying(snapshot->id), problem)});
-      };
       const auto text = FindProperty(snapshot->summary, ProgressSummaryKey(sink));
       if (!text) {
         if (!later && IsLastBatchOf(sink, *snapshot)) {
-          add(" has lost its record, so its next run would load those records again");
+          add(*snapshot, " has lost its record, so its next run would load those records again");
         }
         continue;
       }
@@ -57,15 +56,13 @@ class ProgressCheck {
       if (!record.ok()) {
         // CheckNewest() tells of the newest, and replacing the rows is the way on from one.
         if (!later || later->since == later->stamp) return;
-        add(": " + record.status().message());
+        add(*snapshot, ": " + record.status().message());
         return;
       }
       if (later && !Follows(*later, *record)) {
-        findings_.Add(
-            {"progress", "sink " + sink,
-             Concat("its batch in snapshot ", std::to_underlying(later_snapshot->id),
-                    " was not built on its batch before, in snapshot ",
-                    std::to_underlying(snapshot->id), ", so records may be missing or repeated")});
+        add(*later_snapshot,
+            Concat(" was not built on its batch before, in snapshot ",
+                   std::to_underlying(snapshot->id), ", so records may be missing or repeated"));
       }
       later = *std::move(record);
       later_snapshot = snapshot;

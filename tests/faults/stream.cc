@@ -209,7 +209,7 @@ std::shared_ptr<const Decoder> JsonDecoder(bool has_keys) {
 Result<Offsets> CommittedOffsets(Lake& lake, const Stream& stream) {
   Process reader(lake);
   const SinkOptions options = stream.Options();
-  const TableName name = stream.shape.is_routed ? CompanionOf(options.table) : options.table;
+  const TableName name = ProgressHolderOf(options.table);
   ARROW_ASSIGN_OR_RAISE(const std::optional<Table> table, reader.catalog->Load(name));
   if (!table) return stream.OffsetsOf({});
   ARROW_ASSIGN_OR_RAISE(const auto progress,
