@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/random.h"
+#include "pipeline/rescue_advice.h"
 #include "pipeline/router.h"
 
 namespace frazil {
@@ -34,7 +35,7 @@ void AddTally(const BatchTally& batch, bool is_routed, SinkReport& report) {
       report.rescue_notes[column] = note;
       if (notes_before.contains(column)) continue;
       Log(LogLevel::kWarning,
-          (is_routed ? ToString(name) + ": " : "") + Explain(name, column, note));
+          (is_routed ? ToString(name) + ": " : "") + AdviceOn(name, column, note));
     }
   }
   for (const std::string& rejection : batch.first_rejections) {

@@ -5,7 +5,6 @@
 #include <map>
 #include <string>
 
-#include "catalog/table_name.h"
 #include "formats/decoder.h"
 
 namespace frazil {
@@ -31,8 +30,5 @@ struct TableTally {
 
   TableTally& operator+=(const TableTally& more);
 };
-
-// What to tell the user of one column's rescued values: the cause and the fix.
-std::string Explain(const TableName& table, const std::string& column, const RescueNote& note);
 
 }  // namespace frazil
