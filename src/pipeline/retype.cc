@@ -16,6 +16,7 @@
 #include "table/maintain/inventory.h"
 #include "table/maintain/rewrite_deletes.h"
 #include "table/retyped.h"
+#include "table/scan/changes.h"
 #include "table/write/position_deletes.h"
 
 namespace frazil {
@@ -117,7 +118,7 @@ class Retyping {
         CopyRows(table, {&source, 1}, WithTemporaryFolder(place_.memory_bytes), std::move(target),
                  [&](size_t, const BatchPtr& rows) { return retyper_->Convert(*rows); }));
     if (files.size() <= 1) return files.empty() ? std::optional<DataFile>() : files[0];
-    for (const DataFile& file : files) DeleteUnused(*table.storage, {file.path});
+    DeleteFiles(*table.storage, files);
     return Error(ErrorKind::kUsage, task.data.file.path, " has rows of several partitions. Call ",
                  "rewrite_data_files with the option rewrite-all first");
   }

@@ -58,10 +58,6 @@ NewData DataFor(const WriteTarget& target, std::vector<iceberg::DataFile> files)
           .files = std::move(files)};
 }
 
-void DeleteFiles(Storage& storage, std::span<const iceberg::DataFile> files) {
-  for (const iceberg::DataFile& file : files) DeleteUnused(storage, {file.path});
-}
-
 Status SideTableFailure(const Status& status, const TableName& name) {
   if (status.ok()) return status;
   // A receipt tells the next attempt what became of one that is in doubt.

@@ -1,7 +1,6 @@
 // The tables that a sink keeps beside its target: dead letters, and long lists of positions.
 #pragma once
 
-#include <span>
 #include <string_view>
 #include <vector>
 
@@ -23,9 +22,6 @@ Result<WriteTarget> SideTableTarget(const Table& table, const iceberg::Schema& c
 
 // `files` as an append to the table that `target` came from.
 NewData DataFor(const WriteTarget& target, std::vector<iceberg::DataFile> files);
-
-// For files that surely are in no table. A failure only leaves an orphan, so it is a warning.
-void DeleteFiles(Storage& storage, std::span<const iceberg::DataFile> files);
 
 // A failure at a side table, made so that nobody takes it for the outcome of the target's commit.
 Status SideTableFailure(const Status& status, const TableName& name);

@@ -265,4 +265,8 @@ void DeleteUnused(Storage& storage, const std::vector<std::string>& locations) {
   }
 }
 
+void DeleteFiles(Storage& storage, std::span<const iceberg::DataFile> files) {
+  for (const iceberg::DataFile& file : files) DeleteUnused(storage, {file.path});
+}
+
 }  // namespace frazil

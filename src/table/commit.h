@@ -10,6 +10,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,7 @@
 #include "base/error.h"
 #include "catalog/catalog.h"
 #include "iceberg/change.h"
+#include "iceberg/data_file.h"
 #include "iceberg/metadata.h"
 #include "storage/storage.h"
 
@@ -76,5 +78,6 @@ Status Commit(Catalog& catalog, Clock& clock, Table& table, const Planner& plan)
 
 // Deletes files that no snapshot names. One that stays does no harm, so a failure is only logged.
 void DeleteUnused(Storage& storage, const std::vector<std::string>& locations);
+void DeleteFiles(Storage& storage, std::span<const iceberg::DataFile> files);
 
 }  // namespace frazil

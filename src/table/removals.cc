@@ -18,9 +18,7 @@ using iceberg::PositionSet;
 // Those that are for other data files too have to stay.
 void RemoveDeletesOf(const ScanTask& task, FileChanges& changes) {
   for (const auto& entry : task.deletes) {
-    if (entry->file.content == iceberg::FileContent::kPositionDeletes && TargetOf(entry->file)) {
-      changes.removed.push_back(entry->file);
-    }
+    if (IsForOneFile(*entry)) changes.removed.push_back(entry->file);
   }
 }
 

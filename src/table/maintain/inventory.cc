@@ -64,10 +64,6 @@ DeleteEntries EqualityDeletesOf(const ScanTask& task) {
   return deletes;
 }
 
-bool IsForOneFile(const iceberg::ManifestEntry& entry) {
-  return entry.file.content == FileContent::kPositionDeletes && TargetOf(entry.file);
-}
-
 bool Contains(const DeleteEntries& deletes, const iceberg::ManifestEntry& entry) {
   return std::ranges::any_of(deletes, [&](const auto& one) {
     return one->file.path == entry.file.path &&

@@ -27,8 +27,7 @@ int64_t KnownDeletedRows(const ScanTask& task);
 int64_t LiveBytes(const ScanTask& task);
 
 DeleteEntries EqualityDeletesOf(const ScanTask& task);
-// Whether `entry` is for that file in particular, and not for a whole partition.
-bool IsForOneFile(const iceberg::ManifestEntry& entry);
+
 bool Contains(const DeleteEntries& deletes, const iceberg::ManifestEntry& entry);
 
 // Frazil reads only Parquet.

@@ -92,9 +92,7 @@ class Rewrite {
     return counts_;
   }
 
-  void Discard() const {
-    for (const DataFile& file : outputs_) DeleteUnused(*read_.storage, {file.path});
-  }
+  void Discard() const { DeleteFiles(*read_.storage, outputs_); }
 
  private:
   WriteTarget Target() {

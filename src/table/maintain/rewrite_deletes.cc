@@ -6,7 +6,6 @@
 #include <unordered_map>
 #include <utility>
 
-#include "iceberg/reserved_fields.h"
 #include "table/add_data.h"
 #include "table/scan/changes.h"
 #include "table/write/position_deletes.h"
@@ -110,11 +109,6 @@ Result<PositionSet> DeletedByEquality(TableReader& reader, const ScanTask& task)
   const ScanTask equalities{.data = task.data, .deletes = EqualityDeletesOf(task)};
   if (equalities.deletes.empty()) return PositionSet();
   return MarkedRows(reader, equalities);
-}
-
-Result<std::shared_ptr<TableReader>> MakeDeletionReader(const Table& table, int64_t cache_bytes) {
-  const iceberg::Schema marks{.fields = {iceberg::PositionColumn(), iceberg::IsDeletedColumn()}};
-  return TableReader::Make(table, {.columns = marks, .delete_cache_bytes = cache_bytes});
 }
 
 DueDeletes FindDueDeletes(const Inventory& inventory) {

@@ -12,10 +12,8 @@
 
 namespace frazil {
 
-// The rows that a task's equality deletes take. The reader, made by the function below, reads only
-// the columns that they compare.
+// The rows that a task's equality deletes take. `reader` is from MakeDeletionReader.
 Result<iceberg::PositionSet> DeletedByEquality(TableReader& reader, const ScanTask& task);
-Result<std::shared_ptr<TableReader>> MakeDeletionReader(const Table& table, int64_t cache_bytes);
 
 struct DeleteRewriteCounts {
   int64_t rewritten_files = 0;

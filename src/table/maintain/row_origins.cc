@@ -1,12 +1,9 @@
 #include "table/maintain/row_origins.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <limits>
-#include <system_error>
 
-#include <arrow/io/file.h>
-#include <fcntl.h>
+#include <arrow/io/interfaces.h>
 
 #include "base/temporary_file.h"
 #include "table/scan/delete_index.h"
@@ -45,14 +42,8 @@ void RowOrigins::EndWriter(std::span<const iceberg::DataFile> files) {
 }
 
 Status RowOrigins::Spill() {
-  if (!spill_) {
-    ARROW_ASSIGN_OR_RAISE(const int writing, OpenTemporaryFile(folder_));
-    ARROW_ASSIGN_OR_RAISE(spill_, arrow::io::FileOutputStream::Open(writing));
-    const int reading = fcntl(writing, F_DUPFD_CLOEXEC, 0);
-    if (reading < 0) return TemporaryFileFailure(folder_, std::generic_category().message(errno));
-    ARROW_ASSIGN_OR_RAISE(spilled_, arrow::io::ReadableFile::Open(reading));
-  }
-  const Status written = spill_->Write(runs_.data(), kRunsPerSpill * sizeof(Run));
+  if (!spill_.output) ARROW_RETURN_NOT_OK(OpenSpillStreams(folder_).Value(&spill_));
+  const Status written = spill_.output->Write(runs_.data(), kRunsPerSpill * sizeof(Run));
   if (!written.ok()) return TemporaryFileFailure(folder_, written.message());
   ++spills_;
   runs_.clear();
@@ -85,7 +76,7 @@ Status RowOrigins::ForEach(const std::function<void(const Stretch&)>& visit) con
   std::vector<Run> earlier(spills_ > 0 ? kRunsPerSpill : 0);
   for (int64_t i = 0; i < spills_; ++i) {
     ARROW_ASSIGN_OR_RAISE(const int64_t read,
-                          spilled_->ReadAt(i * kSpillBytes, kSpillBytes, earlier.data()));
+                          spill_.input->ReadAt(i * kSpillBytes, kSpillBytes, earlier.data()));
     if (read != kSpillBytes) return TemporaryFileFailure(folder_, "it has been cut short");
     std::ranges::for_each(earlier, visit_run);
   }

@@ -5,15 +5,13 @@
 #include <filesystem>
 #include <functional>
 #include <map>
-#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
-#include <arrow/io/type_fwd.h>
-
 #include "base/error.h"
 #include "iceberg/data_file.h"
+#include "table/write/spill_file.h"
 
 namespace frazil {
 
@@ -64,8 +62,7 @@ class RowOrigins {
   std::vector<std::vector<Output>> outputs_;  // By stream.
   size_t output_count_ = 0;
   std::vector<Run> runs_;
-  std::shared_ptr<arrow::io::OutputStream> spill_;
-  std::shared_ptr<arrow::io::RandomAccessFile> spilled_;
+  SpillStreams spill_;  // Opened when first needed.
   int64_t spills_ = 0;
 };
 

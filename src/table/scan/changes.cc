@@ -116,13 +116,18 @@ Result<ChangePlan> PlanChanges(const Table& table, const Snapshot* from, const S
 }
 
 Result<PositionSet> GoneRows(const Table& table, const ScanTask& task) {
-  const iceberg::Schema columns{.fields = {iceberg::PositionColumn(), iceberg::IsDeletedColumn()}};
-  ARROW_ASSIGN_OR_RAISE(const auto reader, TableReader::Make(table, {.columns = columns}));
+  ARROW_ASSIGN_OR_RAISE(const auto reader,
+                        MakeDeletionReader(table, ReadOptions().delete_cache_bytes));
   const auto is_by_key = [](const auto& entry) {
     return entry->file.content == iceberg::FileContent::kEqualityDeletes;
   };
   if (std::ranges::none_of(task.deletes, is_by_key)) return reader->DeletedPositions(task);
   return MarkedRows(*reader, task);
+}
+
+Result<std::shared_ptr<TableReader>> MakeDeletionReader(const Table& table, int64_t cache_bytes) {
+  const iceberg::Schema marks{.fields = {iceberg::PositionColumn(), iceberg::IsDeletedColumn()}};
+  return TableReader::Make(table, {.columns = marks, .delete_cache_bytes = cache_bytes});
 }
 
 Result<PositionSet> MarkedRows(TableReader& reader, const ScanTask& task) {

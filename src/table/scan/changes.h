@@ -1,6 +1,8 @@
 // Plans a scan of what has changed between two snapshots of any Iceberg table.
 #pragma once
 
+#include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "base/error.h"
@@ -25,7 +27,9 @@ Result<ChangePlan> PlanChanges(const Table& table, const iceberg::Snapshot* from
 // The rows of the task's file that its deletes, of every kind, take out.
 Result<iceberg::PositionSet> GoneRows(const Table& table, const ScanTask& task);
 
-// The same by reading each row. `reader` gives the columns _pos and _deleted, in that order.
+// It gives only _pos and _deleted, so it reads just the columns that equality deletes compare.
+Result<std::shared_ptr<TableReader>> MakeDeletionReader(const Table& table, int64_t cache_bytes);
+// As GoneRows, by reading each row with such a reader.
 Result<iceberg::PositionSet> MarkedRows(TableReader& reader, const ScanTask& task);
 
 }  // namespace frazil

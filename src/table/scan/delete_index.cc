@@ -59,6 +59,10 @@ std::optional<std::string> TargetOf(const DataFile& position_deletes) {
                                                                 : std::nullopt;
 }
 
+bool IsForOneFile(const ManifestEntry& entry) {
+  return entry.file.content == FileContent::kPositionDeletes && TargetOf(entry.file);
+}
+
 std::string PartitionKey(const DataFile& file) {
   std::string key = Concat(std::to_underlying(file.spec));
   for (const iceberg::Literal& value : file.partition) {

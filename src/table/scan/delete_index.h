@@ -20,6 +20,8 @@ inline bool IsDeletionVector(const iceberg::DataFile& file) {
 
 // The one data file that a file of position deletes is for, if it says so.
 std::optional<std::string> TargetOf(const iceberg::DataFile& position_deletes);
+// Whether `entry` deletes from one data file in particular, and not from a whole partition.
+bool IsForOneFile(const iceberg::ManifestEntry& entry);
 
 // Equal for two files if they are in the same partition of the same spec.
 std::string PartitionKey(const iceberg::DataFile& file);

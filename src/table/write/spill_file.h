@@ -13,9 +13,17 @@
 
 namespace frazil {
 
+// The two ends of one temporary file. They share its offset.
+struct SpillStreams {
+  std::shared_ptr<arrow::io::OutputStream> output;
+  std::shared_ptr<arrow::io::RandomAccessFile> input;
+};
+
+// An empty `folder` means the system's folder for temporary files.
+Result<SpillStreams> OpenSpillStreams(const std::filesystem::path& folder);
+
 class SpillFile {
  public:
-  // An empty `folder` means the system's folder for temporary files.
   static Result<SpillFile> Create(std::filesystem::path folder,
                                   std::shared_ptr<arrow::Schema> schema);
 
@@ -26,8 +34,7 @@ class SpillFile {
  private:
   std::filesystem::path folder_;
   std::shared_ptr<arrow::Schema> schema_;
-  std::shared_ptr<arrow::io::OutputStream> output_;
-  std::shared_ptr<arrow::io::RandomAccessFile> input_;
+  SpillStreams streams_;
   int64_t unread_batches_ = 0;
 };
 
