@@ -241,7 +241,7 @@ Status Target::CompleteSchema(bool must_exist) {
 }
 
 Result<Delivery> Target::EndBatch(TableTally& tally) {
-  OpenBatch batch = std::exchange(batch_, {});
+  TableBatch batch = std::exchange(batch_, {});
   Delivery delivery{
       .table = table_.value_or(Table{}), .schema = batch.schema, .past_fence = batch.past_fence};
   if (batch.writer) {

@@ -61,7 +61,7 @@ class Target {
   Result<Delivery> EndBatch(TableTally& tally);
 
  private:
-  struct OpenBatch {
+  struct TableBatch {
     iceberg::Schema schema;
     std::shared_ptr<arrow::Schema> arrow_schema;
     std::optional<ChangeWriter> writer;
@@ -93,7 +93,7 @@ class Target {
   bool has_settled_key_ = false;
   WallTime last_load_time_{};
   std::optional<Deduplicator> deduplicator_;
-  OpenBatch batch_;
+  TableBatch batch_;
 };
 
 }  // namespace frazil

@@ -157,9 +157,11 @@ Status AddData::Plan(Draft& draft, const Properties& summary) {
   State& state = *state_;
   ARROW_RETURN_NOT_OK(PrepareTableFor(state.data, draft));
   FileChanges changes{.added = state.data.files, .removes_all = state.data.replace};
+  // Before `resolve` reads the files: one that was deleted has to be a conflict, not a failed read.
   ARROW_RETURN_NOT_OK(CheckPastOrphanFence(draft, changes.added, state.data.past_fence));
   if (state.data.resolve) {
     ARROW_RETURN_NOT_OK(state.data.resolve(draft, changes));
+    // Again, for those that it brings, such as a compaction's, which may have waited as long.
     ARROW_RETURN_NOT_OK(CheckPastOrphanFence(draft, changes.added, state.data.past_fence));
   }
   const iceberg::TableMetadata& table = draft.metadata();

@@ -199,7 +199,6 @@ class Round {
     ARROW_ASSIGN_OR_RAISE(const Expiry expiry,
                           DropSnapshots(place_, retention, options_.is_dry_run, note_trash));
     report_.expired_snapshots = std::ssize(expiry.snapshots);
-    report_.trashed_files = std::ssize(expiry.files);
     return options_.is_dry_run ? Status::OK() : PutInTrash(place_, expiry, until);
   }
 

@@ -30,7 +30,6 @@ struct RoundReport {
   RewriteCounts data;
   ManifestCounts manifests;
   int64_t expired_snapshots = 0;
-  int64_t trashed_files = 0;  // A later round deletes them.
   int64_t deleted_files = 0;  // From the trash.
   int64_t orphans = 0;
   bool has_taken_lease = false;

@@ -63,8 +63,8 @@ class ChangeLog {
   std::vector<Entry> entries_;
   std::vector<std::vector<iceberg::FieldId>> unchanged_;
   std::vector<uint32_t> last_of_key_;  // A hash table of entries.
-  std::vector<iceberg::FieldId>
-      key_roots_;  // The top-level columns that have the key or the version.
+  // The top-level columns that have the key or the version.
+  std::vector<iceberg::FieldId> key_roots_;
 };
 
 }  // namespace frazil

@@ -267,10 +267,4 @@ Status KeyIndex::Find(const Keys& keys, const Found& found) const {
   return Status::OK();
 }
 
-int64_t KeyIndex::bytes() const {
-  int64_t bytes = 0;
-  for (const auto& run : runs_) bytes += run->bytes() + run->fence_bytes();
-  return bytes;
-}
-
 }  // namespace frazil

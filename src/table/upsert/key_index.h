@@ -45,8 +45,6 @@ class KeyIndex {
   // Reports every row that has one of `keys` and is not gone.
   Status Find(const Keys& keys, const Found& found) const;
 
-  int64_t bytes() const;  // In memory and on disk.
-
  private:
   class Run;
 

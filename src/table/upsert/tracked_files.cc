@@ -48,7 +48,7 @@ Result<BatchPtr> WithKeys(const BatchPtr& rows, const iceberg::Schema& schema,
 
 }  // namespace
 
-void MarkedRows::AddAll(iceberg::PositionSet more, int64_t rows) {
+void DensePositionSet::AddAll(iceberg::PositionSet more, int64_t rows) {
   more.RemoveAll(positions_);
   if (more.empty()) return;
   bits_.resize(rows / 8 + 1);

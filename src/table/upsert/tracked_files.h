@@ -24,7 +24,7 @@
 namespace frazil {
 
 // A PositionSet that also has a bit for each row, since lookups in it come in no order.
-class MarkedRows {
+class DensePositionSet {
  public:
   bool contains(uint64_t position) const {
     return position / 8 < bits_.size() && (bits_[position / 8] >> position % 8 & 1) != 0;
@@ -43,7 +43,7 @@ struct TrackedFile {
   bool is_stored = true;    // If not, the batch in hand brings it.
   bool is_indexed = false;  // Only then are the two sets known.
   iceberg::PositionSet deleted_by_position;
-  MarkedRows gone;  // Those, and what equality deletes have taken since it was indexed.
+  DensePositionSet gone;  // Those, and what equality deletes have taken since it was indexed.
 
   // Of the attempt under way.
   bool is_visible = false;  // Lookups find its rows.
@@ -82,7 +82,6 @@ class TrackedFiles {
   Status Find(const Keys& keys, const Found& found) const;
 
   TrackedFile& file(uint32_t number) const { return *Numbered(number); }
-  int64_t index_bytes() const { return index_.bytes(); }
 
  private:
   TrackedFile* Numbered(uint32_t number) const;  // Null if it is gone.

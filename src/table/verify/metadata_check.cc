@@ -158,8 +158,8 @@ class MetadataCheck {
   Findings& findings_;
   const Snapshot* snapshot_ = nullptr;
   MetadataCounts counts_;
-  std::map<std::string, std::optional<Totals>>
-      totals_;  // By manifest; nothing if it is unreadable.
+  // By manifest; nothing if it is unreadable.
+  std::map<std::string, std::optional<Totals>> totals_;
   std::set<std::string> known_files_;
   std::set<std::string> in_head_;
   std::vector<std::pair<std::string, int64_t>> new_files_;  // With their sizes.
