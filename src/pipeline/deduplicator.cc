@@ -58,19 +58,16 @@ Status Deduplicator::Recall(const Table& table, std::string_view branch,
 
   ARROW_ASSIGN_OR_RAISE(const ScanPlan plan, PlanScan(table, head, {.filter = options.filter}));
   ARROW_ASSIGN_OR_RAISE(const auto reader, TableReader::Make(table, std::move(options)));
-  for (const ScanTask& task : plan.tasks) {
-    ARROW_ASSIGN_OR_RAISE(const auto rows, reader->Open(task));
-    while (true) {
-      ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, rows->Next());
-      if (!batch) break;
-      const Columns columns = Columns(batch->column_data()).first(rule_.columns.size());
-      const auto* times = batch->column_data().back()->GetValues<int64_t>(1);
-      for (int64_t row = 0; row < batch->num_rows(); ++row) {
-        const auto entry = EntryOf(columns, row, WallTime(Duration(times[row])));
-        if (entry && entry->second > forgotten_) Insert(*entry);
-      }
+  const auto remember = [&](const BatchPtr& batch) {
+    const Columns columns = Columns(batch->column_data()).first(rule_.columns.size());
+    const auto* times = batch->column_data().back()->GetValues<int64_t>(1);
+    for (int64_t row = 0; row < batch->num_rows(); ++row) {
+      const auto entry = EntryOf(columns, row, WallTime(Duration(times[row])));
+      if (entry && entry->second > forgotten_) Insert(*entry);
     }
-  }
+    return Status::OK();
+  };
+  for (const ScanTask& task : plan.tasks) ARROW_RETURN_NOT_OK(reader->ForEachBatch(task, remember));
   return Status::OK();
 }
 

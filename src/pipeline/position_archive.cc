@@ -72,10 +72,8 @@ size_t SegmentsToKeep(const Progress& progress) {
 }
 
 // Any engine may have compacted the files, so they can hold rows of other segments too.
-Status ReadRows(TaskReader& rows, SegmentsById& wanted) {
-  while (true) {
-    ARROW_ASSIGN_OR_RAISE(const auto batch, rows.Next());
-    if (!batch) return Status::OK();
+Status ReadRows(TableReader& reader, const ScanTask& task, SegmentsById& wanted) {
+  return reader.ForEachBatch(task, [&](const std::shared_ptr<arrow::RecordBatch>& batch) {
     const arrow::StringArray ids(batch->column_data(0));
     const arrow::StringArray keys(batch->column_data(1));
     const arrow::StringArray positions(batch->column_data(2));
@@ -85,7 +83,8 @@ Status ReadRows(TaskReader& rows, SegmentsById& wanted) {
       segment->second[keys.GetString(row)] =
           positions.IsValid(row) ? std::optional(positions.GetString(row)) : std::nullopt;
     }
-  }
+    return Status::OK();
+  });
 }
 
 Status WriteRows(TableWriter& writer, const iceberg::Schema& schema, const std::string& id,
@@ -207,10 +206,7 @@ Status PositionArchive::ReadCompanion(const std::vector<Segment>& segments) {
   }
   ARROW_ASSIGN_OR_RAISE(const ScanPlan plan, PlanScan(*table, head, {.filter = filter}));
   ARROW_ASSIGN_OR_RAISE(const auto reader, TableReader::Make(*table, {target.schema, filter}));
-  for (const ScanTask& task : plan.tasks) {
-    ARROW_ASSIGN_OR_RAISE(const auto rows, reader->Open(task));
-    ARROW_RETURN_NOT_OK(ReadRows(*rows, wanted));
-  }
+  for (const ScanTask& task : plan.tasks) ARROW_RETURN_NOT_OK(ReadRows(*reader, task, wanted));
   for (const Segment& segment : segments) {
     if (std::ssize(wanted[segment.id]) != segment.entries) return Lost("has lost rows");
   }

@@ -244,15 +244,11 @@ Result<Rows> RowsOf(const Table& table) {
   ARROW_ASSIGN_OR_RAISE(const ScanPlan plan, PlanScan(table, table.metadata->Head()));
   ARROW_ASSIGN_OR_RAISE(const auto reader, TableReader::Make(table, {.columns = columns}));
   Rows rows;
-  for (const ScanTask& task : plan.tasks) {
-    ARROW_ASSIGN_OR_RAISE(const auto batches, reader->Open(task));
-    while (true) {
-      ARROW_ASSIGN_OR_RAISE(const auto batch, batches->Next());
-      if (!batch) break;
-      for (int64_t row = 0; row < batch->num_rows(); ++row)
-        rows.insert(AsText(*batch, columns, row));
-    }
-  }
+  const auto add = [&](const std::shared_ptr<arrow::RecordBatch>& batch) {
+    for (int64_t row = 0; row < batch->num_rows(); ++row) rows.insert(AsText(*batch, columns, row));
+    return Status::OK();
+  };
+  for (const ScanTask& task : plan.tasks) ARROW_RETURN_NOT_OK(reader->ForEachBatch(task, add));
   return rows;
 }
 

@@ -52,23 +52,20 @@ Result<ZOrder> ZOrder::Learn(const Table& table, std::span<const ScanTask> tasks
   // Odd, so that it seldom falls in step with values that repeat.
   const int64_t stride = (total / kSampleRows) | 1;
   int64_t next = 0;
-  for (const ScanTask& task : tasks) {
-    ARROW_ASSIGN_OR_RAISE(const auto rows, reader->Open(task));
-    while (true) {
-      ARROW_ASSIGN_OR_RAISE(BatchPtr batch, rows->Next());
-      if (!batch) break;
-      std::vector<RowRef> picked;
-      for (; next < batch->num_rows(); next += stride)
-        picked.push_back({0, static_cast<uint32_t>(next)});
-      next -= batch->num_rows();
-      ARROW_ASSIGN_OR_RAISE(batch, Gather({&batch, 1}, picked));
-      for (size_t i = 0; i < columns.size() && !picked.empty(); ++i) {
-        ARROW_ASSIGN_OR_RAISE(const auto keys, KeysOf(*batch, read, columns[i]));
-        for (int64_t row = 0; row < keys->length(); ++row)
-          order.samples_[i].emplace_back(ValueBytes(*keys->data(), row).substr(0, kSampledBytes));
-      }
+  const auto take_samples = [&](BatchPtr batch) -> Status {
+    std::vector<RowRef> picked;
+    for (; next < batch->num_rows(); next += stride)
+      picked.push_back({0, static_cast<uint32_t>(next)});
+    next -= batch->num_rows();
+    ARROW_ASSIGN_OR_RAISE(batch, Gather({&batch, 1}, picked));
+    for (size_t i = 0; i < columns.size() && !picked.empty(); ++i) {
+      ARROW_ASSIGN_OR_RAISE(const auto keys, KeysOf(*batch, read, columns[i]));
+      for (int64_t row = 0; row < keys->length(); ++row)
+        order.samples_[i].emplace_back(ValueBytes(*keys->data(), row).substr(0, kSampledBytes));
     }
-  }
+    return Status::OK();
+  };
+  for (const ScanTask& task : tasks) ARROW_RETURN_NOT_OK(reader->ForEachBatch(task, take_samples));
   for (std::vector<std::string>& sample : order.samples_) std::ranges::sort(sample);
   order.columns_ = std::move(columns);
   return order;

@@ -131,17 +131,17 @@ Result<std::shared_ptr<TableReader>> MakeDeletionReader(const Table& table, int6
 }
 
 Result<PositionSet> MarkedRows(TableReader& reader, const ScanTask& task) {
-  ARROW_ASSIGN_OR_RAISE(const auto rows, reader.Open(task));
   PositionSet gone;
-  while (true) {
-    ARROW_ASSIGN_OR_RAISE(const auto batch, rows->Next());
-    if (!batch) return gone;
+  const auto note = [&](const std::shared_ptr<arrow::RecordBatch>& batch) {
     const arrow::Int64Array positions(batch->column_data(0));
     const arrow::BooleanArray is_deleted(batch->column_data(1));
     for (int64_t row = 0; row < batch->num_rows(); ++row) {
       if (is_deleted.Value(row)) gone.Add(positions.Value(row));
     }
-  }
+    return Status::OK();
+  };
+  ARROW_RETURN_NOT_OK(reader.ForEachBatch(task, note));
+  return gone;
 }
 
 }  // namespace frazil

@@ -192,4 +192,14 @@ Result<std::shared_ptr<TableReader>> TableReader::Make(Table table, ReadOptions 
   return std::make_shared<SnapshotReader>(std::move(table), std::move(options), std::move(mapping));
 }
 
+Status TableReader::ForEachBatch(const ScanTask& task,
+                                 const std::function<Status(const BatchPtr&)>& visit) {
+  ARROW_ASSIGN_OR_RAISE(const auto rows, Open(task));
+  while (true) {
+    ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, rows->Next());
+    if (!batch) return Status::OK();
+    ARROW_RETURN_NOT_OK(visit(batch));
+  }
+}
+
 }  // namespace frazil

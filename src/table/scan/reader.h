@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <set>
 
@@ -50,6 +51,10 @@ class TableReader {
 
   // The result needs neither the task nor this reader to live on.
   virtual Result<std::unique_ptr<TaskReader>> Open(const ScanTask& task) = 0;
+  // Opens the task, and gives `visit` all that its reader's Next() gives.
+  Status ForEachBatch(
+      const ScanTask& task,
+      const std::function<Status(const std::shared_ptr<arrow::RecordBatch>&)>& visit);
 
   // What the task's position deletes or its deletion vector delete.
   virtual Result<iceberg::PositionSet> DeletedPositions(const ScanTask& task) = 0;

@@ -218,13 +218,10 @@ Status TrackedFiles::ReadKeys(std::span<TrackedFile* const> files, bool indexes,
       file.deleted_by_position = std::move(deleted);
       file.is_indexed = true;
     }
-    ARROW_ASSIGN_OR_RAISE(const auto rows, reader->Open(file.task));
-    while (true) {
-      ARROW_ASSIGN_OR_RAISE(BatchPtr batch, rows->Next());
-      if (!batch) return Status::OK();
-      ARROW_ASSIGN_OR_RAISE(batch, WithKeys(batch, columns, key_.columns[0]));
-      ARROW_RETURN_NOT_OK(add(file, batch));
-    }
+    return reader->ForEachBatch(file.task, [&](const BatchPtr& batch) -> Status {
+      ARROW_ASSIGN_OR_RAISE(const BatchPtr keyed, WithKeys(batch, columns, key_.columns[0]));
+      return add(file, keyed);
+    });
   }));
   return end_part();
 }

@@ -130,10 +130,7 @@ class DataCheck {
     std::vector<ValueSummary> summaries(columns_.size());
     std::optional<Partitioner> partitions = PartitionerOf(file);
     int64_t rows = 0;
-    ARROW_ASSIGN_OR_RAISE(const auto batches, reader_.Open(task));
-    while (true) {
-      ARROW_ASSIGN_OR_RAISE(const BatchPtr batch, batches->Next());
-      if (!batch) break;
+    const auto tally = [&](const BatchPtr& batch) -> Status {
       rows += batch->num_rows();
       live_rows_ += arrow::BooleanArray(batch->column_data().back()).false_count();
       if (partitions) ARROW_RETURN_NOT_OK(partitions->Assign(*batch, metadata_.schema()));
@@ -141,7 +138,10 @@ class DataCheck {
         ARROW_ASSIGN_OR_RAISE(const auto values, ColumnAt(*batch, columns_[i].path));
         Summarize(*values, columns_[i].field->type, summaries[i]);
       }
-    }
+      return Status::OK();
+    };
+    ARROW_RETURN_NOT_OK(reader_.ForEachBatch(task, tally));
+
     const auto add = [&](std::string problem) {
       findings_.Add({"data", file.path, std::move(problem)});
     };

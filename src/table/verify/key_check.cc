@@ -81,17 +81,16 @@ class KeyCheck {
 
   Status ForEachRow(const Visitor& visit) const {
     for (const ScanTask& task : tasks_) {
-      ARROW_ASSIGN_OR_RAISE(const auto batches, reader_.Open(task));
-      while (true) {
-        ARROW_ASSIGN_OR_RAISE(const BatchPtr rows, batches->Next());
-        if (!rows) break;
+      const auto visit_rows = [&](const BatchPtr& rows) -> Status {
         ARROW_ASSIGN_OR_RAISE(const auto keys, SortKeys(*rows, columns_, {}, fields_));
         for (int64_t row = 0; row < rows->num_rows(); ++row) {
           const std::string_view key = ValueBytes(*keys->data(), row);
           const XXH128_hash_t hash = XXH3_128bits(key.data(), key.size());
           visit({hash.high64, hash.low64}, task, *rows, row);
         }
-      }
+        return Status::OK();
+      };
+      ARROW_RETURN_NOT_OK(reader_.ForEachBatch(task, visit_rows));
     }
     return Status::OK();
   }
