@@ -42,9 +42,8 @@ class Courier {
  public:
   struct Options {
     std::string sink;
-    std::string branch;  // Of the tables that take the rows.
-                         // Also empties the tables that the sink filled before and has no rows for.
-    bool replace = false;
+    std::string branch;    // Of the tables that take the rows.
+    bool replace = false;  // Also empties the sink's earlier tables that get no rows.
     std::shared_ptr<IndexMemory> index_memory;
   };
 
