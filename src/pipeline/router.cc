@@ -18,6 +18,7 @@ namespace {
 
 constexpr size_t kMaxValueBytes = 128;
 constexpr size_t kFewestRecordsToDivide = 256;
+constexpr std::string_view kCompanionSuffix = "_routes";
 
 template <typename Name, typename Visit>
 void ForEachPart(Name& name, const Visit& visit) {
@@ -74,7 +75,14 @@ TableName HomeOf(const TableName& pattern) {
 
 TableName CompanionOf(const TableName& pattern) {
   TableName companion = HomeOf(pattern);
-  companion.name += "_routes";
+  companion.name += kCompanionSuffix;
+  return companion;
+}
+
+std::optional<TableName> HomeOfCompanion(TableName companion) {
+  if (!companion.name.ends_with(kCompanionSuffix) || companion.name == kCompanionSuffix)
+    return std::nullopt;
+  companion.name.resize(companion.name.size() - kCompanionSuffix.size());
   return companion;
 }
 

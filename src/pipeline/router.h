@@ -32,6 +32,8 @@ bool IsRouted(const TableName& pattern);
 // What the sink's own tables are named after: the table, or for a pattern one without its braces.
 TableName HomeOf(const TableName& pattern);
 TableName CompanionOf(const TableName& pattern);
+// Nothing if no companion can have that name.
+std::optional<TableName> HomeOfCompanion(TableName companion);
 // Where the sink keeps its progress: in the table, or for a pattern in its companion.
 TableName ProgressHolderOf(const TableName& pattern);
 

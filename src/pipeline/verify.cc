@@ -7,6 +7,7 @@
 #include "pipeline/dead_letters.h"
 #include "pipeline/position_archive.h"
 #include "pipeline/progress.h"
+#include "pipeline/router.h"
 #include "table/refs.h"
 #include "table/write/batches.h"
 
@@ -76,15 +77,24 @@ class ProgressCheck {
            last->batches.back() == FindProperty(snapshot.summary, kBatchIdKey);
   }
 
+  Status CheckDeadLetters(const TableName& home, const std::string& sink,
+                          const Progress& progress) {
+    ARROW_ASSIGN_OR_RAISE(const auto lost, LostDeadLetters(catalog_, DeadLetterTableName(home),
+                                                           table_, sink, progress));
+    for (const std::string& path : lost) {
+      findings_.Add({"progress", path, "it is missing, and holds dead letters of sink " + sink});
+    }
+    return Status::OK();
+  }
+
   Status CheckNewest(const std::string& sink) {
     ARROW_ASSIGN_OR_RAISE(const auto progress, FindProgress(*table_.metadata, sink, branch_));
     if (!progress) return Status::OK();
     ARROW_RETURN_NOT_OK(PositionArchive(catalog_, clock_, table_.name).All(*progress));
-    ARROW_ASSIGN_OR_RAISE(
-        const auto lost,
-        LostDeadLetters(catalog_, DeadLetterTableName(table_.name), table_, sink, *progress));
-    for (const std::string& path : lost) {
-      findings_.Add({"progress", path, "it is missing, and holds dead letters of sink " + sink});
+    // A user's own table may be named like a companion. The record's UUID picks the right one.
+    ARROW_RETURN_NOT_OK(CheckDeadLetters(table_.name, sink, *progress));
+    if (const std::optional<TableName> home = HomeOfCompanion(table_.name)) {
+      ARROW_RETURN_NOT_OK(CheckDeadLetters(*home, sink, *progress));
     }
     ARROW_ASSIGN_OR_RAISE(const auto undelivered,
                           LostDeliveries(catalog_, table_, sink, *progress));
