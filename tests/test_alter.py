@@ -11,6 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.catalogs import java_rest_lake, new_namespace
+from support.inputs import json_lines
+from support.paths import local_path
 from support.rest import COMMIT, RestProxy
 from support.upkeep import Stream, files_in, head, load_each, totals
 
@@ -191,7 +193,7 @@ def test_a_dropped_table_can_be_registered_again(frazil):
     assert "gc.enabled" in frazil.sql_error("DROP TABLE n.t PURGE")
     frazil.sql("DROP TABLE n.t")
     assert not frazil.exists("n.t")
-    call = f"CALL system.register_table('m.u', '{location.removeprefix('file://')}')"
+    call = f"CALL system.register_table('m.u', '{local_path(location)}')"
     assert frazil.sql(call) == [
         {"current_snapshot_id": snapshot, "total_records_count": 2, "total_data_files_count": 1}
     ]
@@ -316,8 +318,7 @@ def test_upserts_that_land_during_a_type_change_are_converted_too(frazil, minio,
     )
 
     def upsert(values):
-        lines = "".join(json.dumps({"id": key, "v": v}) + "\n" for key, v in values.items())
-        frazil.load(*flags, input=lines)
+        frazil.load(*flags, input=json_lines({"id": key, "v": v} for key, v in values.items()))
 
     with RestProxy(java_rest_lake(minio)) as catalog:
         frazil.use(catalog.lake(minio.properties))

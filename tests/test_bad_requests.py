@@ -7,10 +7,9 @@ import struct
 
 import pytest
 
-from support import wait_until
 from support.server import Server, webhook_sink
 from support.streams import ids
-from support.waiting import TIMEOUT
+from support.waiting import TIMEOUT, wait_until
 
 INGEST = b"POST /v1/ingest/s HTTP/1.1\r\nHost: localhost\r\n"
 

@@ -3,16 +3,15 @@
 import contextlib
 import re
 import socket
-import ssl
 
 import pytest
 
 from support.catalogs import java_rest_lake, new_namespace, set_flags
-from support.installs import run_tool
 from support.lake import Lake
 from support.minio import SECRET_KEY
 from support.proxy import Proxy, answer
 from support.rest import RestProxy, TokenService, Vendor, refusal, refuse, refuse_staging
+from support.tls import self_signed, server_context
 
 STEPS = "settings name connection tls login catalog warehouse namespaces table"
 STEPS += " write read list delete cleanup"
@@ -33,12 +32,8 @@ class Hosted:
 
     def __init__(self, stack, folder, minio):
         self.minio = minio
-        certificate, key = folder / "public.crt", folder / "private.key"
-        request = ["req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=lake"]
-        names = ["-addext", "subjectAltName=IP:127.0.0.1"]
-        run_tool("openssl", *request, *names, "-keyout", key, "-out", certificate)
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        tls.load_cert_chain(certificate, key)
+        certificate, key = self_signed(folder)
+        tls = server_context(certificate, key)
 
         self.real = java_rest_lake(minio)
         self.catalog = stack.enter_context(Proxy(self.real.properties["uri"], tls=tls))

@@ -12,11 +12,12 @@ import sqlite3
 import subprocess
 import termios
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
-from support import duck, wait_until
+from support import duck
+from support.paths import ROOT
+from support.waiting import wait_until
 
 TABLE = ("--table", "n.t")
 
@@ -40,7 +41,7 @@ def test_version_and_help(frazil):
 
 
 def test_manual_has_every_flag(frazil):
-    manual = (Path(__file__).parents[1] / "docs/load.md").read_text()
+    manual = (ROOT / "docs/load.md").read_text()
     assert flags_in(frazil.run("load", "--help").stdout) <= flags_in(manual)
 
 

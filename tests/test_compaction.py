@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.catalogs import java_rest_lake, new_namespace
+from support.paths import local_path
 from support.proxy import Proxy, answer, lose_reply
 from support.rest import COMMIT, RestProxy, store_settings
 from support.upkeep import Stream, files_in, jobs, load_each, property_flags, totals
@@ -74,7 +75,7 @@ def test_partitions_and_the_sort_order_are_kept(frazil):
         wanted = [
             row["x"] for batch in batches for row in batch if row["p"] == task.file.partition[0]
         ]
-        found = pq.read_table(task.file.file_path.removeprefix("file://"), partitioning=None)
+        found = pq.read_table(local_path(task.file.file_path), partitioning=None)
         assert found["x"].to_pylist() == sorted(wanted)
         assert task.file.sort_order_id == 1
 

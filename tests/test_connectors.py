@@ -5,15 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from support.streams import once
+
 FILES = "CREATE SOURCE events (a bigint, b text) FROM FILES ('in.jsonl') FORMAT JSON;"
 
 
 def table(options="", columns="id int, name text"):
     return f"CREATE TABLE sink ({columns}) WITH (connector = 'iceberg', namespace = 'n' {options})"
-
-
-def run_once(frazil, text, **options):
-    return frazil.run("run", frazil.write("p.sql", text), "--once", **options)
 
 
 @pytest.mark.parametrize(
@@ -32,9 +30,9 @@ def test_an_insert_from_a_stream_is_a_sink(frazil, insert):
         {table(", table_name = 't', type = 'sink', format = 'parquet'")}
         PARTITIONED BY (bucket(id, 4));
         INSERT INTO sink {insert}"""
-    run_once(frazil, text)
+    once(frazil, text)
     frazil.write("in.jsonl", [{"b": "y", "a": 2}], append=True)
-    run_once(frazil, text)
+    once(frazil, text)
     assert frazil.rows("n.t", order_by="id") == [{"id": 1, "name": "x"}, {"id": 2, "name": "y"}]
     assert frazil.types("n.t") == {"id": "int", "name": "string"}
     assert str(frazil.table("n.t").spec().fields[0].transform) == "bucket[4]"
@@ -46,7 +44,7 @@ def test_an_aggregate_is_kept_up_to_date(frazil, key):
         INSERT INTO sink SELECT b, count(*) FROM events GROUP BY b"""
     for records in ([{"b": "x"}, {"b": "y"}], [{"b": "x"}]):
         frazil.write("in.jsonl", records, append=True)
-        run_once(frazil, text)
+        once(frazil, text)
     assert frazil.rows("n.sink", order_by="name") == [{"name": "x", "n": 2}, {"name": "y", "n": 1}]
 
 
@@ -108,7 +106,7 @@ def test_a_token_is_never_shown(frazil):
 def test_flinks_spelling_of_a_topic(frazil, kafka):
     topic = kafka.new_topic()
     kafka.produce(topic, [{"id": 1, "at": "2026-03-01 10:00:00"}])
-    run_once(
+    once(
         frazil,
         f"""CREATE TEMPORARY TABLE clicks (
               id BIGINT, `at` TIMESTAMP(3), WATERMARK FOR `at` AS `at` - INTERVAL '5' SECOND

@@ -176,7 +176,7 @@ def test_the_sql_page(frazil, visit):
     expect(console.page.get_by_role("dialog").locator("pre")).to_have_text(
         "DELETE FROM n.orders WHERE id > 0"
     )
-    assert len(ids(frazil, "n.orders")) == 9
+    assert ids(frazil, "n.orders") == list(range(9))
     console.click("Run")
     console.sees("DELETE: 8 rows")
 

@@ -1,7 +1,6 @@
 """From the first visit to rows that PyIceberg reads, by the console alone."""
 
 import json
-import uuid
 from datetime import date
 from decimal import Decimal
 
@@ -10,7 +9,7 @@ from playwright.sync_api import expect
 from support.aws import Aws
 from support.catalogs import java_rest_lake, new_namespace
 from support.glue import GlueProxy
-from support.minio import ACCESS_KEY, ROLE, SECRET_KEY
+from support.minio import ACCESS_KEY, AWS_ENV, ROLE, SECRET_KEY
 from support.postgres import PASSWORD, USER
 from support.proxy import Proxy
 from support.rest import TokenService
@@ -75,7 +74,7 @@ def test_a_dropped_csv_file(frazil, visit):
     console.click("Delete")
     console.sees("Welcome to Frazil")
     assert list((frazil.dir / "frazil-state/uploads").iterdir()) == []
-    assert frazil.count("raw.sales_march") == 2
+    assert sorted(row["code"] for row in frazil.rows("raw.sales_march")) == ["007", "012"]
 
 
 def test_kafka_to_a_rest_catalog_after_a_wrong_password(frazil, visit, kafka, minio):
@@ -195,7 +194,7 @@ def test_a_snowplow_loader_on_glue(frazil, visit, minio, glue, kinesis):
     cart = publish(frazil.dir / "iglu", "com.acme/cart/1-0-0", record(sku="string"))
     streams["Enriched events"].put(event(n, None, [(cart, {"sku": f"s{n}"})]) for n in range(3))
     streams["Failed events"].put([event(9)])
-    database = f"d{uuid.uuid4().hex[:12]}"
+    database = new_namespace()
     glue.client.create_database(DatabaseInput={"Name": database})
     with GlueProxy(glue) as lake:
         frazil.use(lake.lake())
@@ -205,8 +204,7 @@ def test_a_snowplow_loader_on_glue(frazil, visit, minio, glue, kinesis):
         Aws(minio, tables, shards) as aws,
         IgluServer(frazil.dir / "iglu", "the-api-key") as iglu,
     ):
-        frazil.env |= {"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": SECRET_KEY}
-        frazil.env |= {"AWS_ENDPOINT_URL": aws.url}
+        frazil.env |= AWS_ENV | {"AWS_ENDPOINT_URL": aws.url}
         server = Server(frazil)
         console = visit(server)
 

@@ -8,7 +8,7 @@ from datetime import date, datetime
 
 import pytest
 
-from support import samples
+from support.samples import samples
 
 
 def load(frazil, content, *flags, name="a.csv", **options):

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from support.catalogs import java_rest_lake, new_namespace, set_flags
+from support.docs import adapt
 from support.lake import Lake
 from support.paths import BINARY, ROOT
 from support.servers import answers, free_port
@@ -16,20 +17,13 @@ DEPLOY = ROOT / "deploy"
 PASSWORD = {"FRAZIL_PASSWORD": "not a real one"}
 
 
-def replaced(text, changes):
-    for old, new in changes.items():
-        assert old in text
-        text = text.replace(old, str(new))
-    return text
-
-
 def start(frazil, kafka, arguments, pipeline, env):
     """On loopback, and with a topic of the test's own that has one message."""
     topic = kafka.new_topic()
     kafka.produce(topic, [{"id": 1}])
     changes = {"kafka:9092": kafka.address, "TOPIC = 'clicks'": f"TOPIC = '{topic}'"}
-    path = frazil.write("pipeline.sql", replaced(pipeline, changes))
-    command = replaced(shlex.join(arguments), {"/etc/frazil/pipeline.sql": path})
+    path = frazil.write("pipeline.sql", adapt(pipeline, changes))
+    command = adapt(shlex.join(arguments), {"/etc/frazil/pipeline.sql": path})
     return frazil.start(*shlex.split(command.replace("0.0.0.0", "127.0.0.1")), env=env)
 
 
@@ -40,7 +34,7 @@ def test_compose(frazil, kafka, minio):
         "s3://lake": f"s3://{minio.new_bucket()}",
         "http://minio:9000": settings["s3.endpoint"],
     }
-    arguments = shlex.split(replaced(shlex.join(service["command"]), changes))
+    arguments = shlex.split(adapt(shlex.join(service["command"]), changes))
     env = service["environment"] | PASSWORD
     env["AWS_ACCESS_KEY_ID"] = settings["s3.access-key-id"]
     env["AWS_SECRET_ACCESS_KEY"] = settings["s3.secret-access-key"]
@@ -60,8 +54,8 @@ def test_kubernetes(frazil, kafka):
     [container] = deployment["spec"]["template"]["spec"]["containers"]
     lake, table, port = java_rest_lake(), f"{new_namespace()}.clicks", free_port()
     changes = {"http://catalog:8181": lake.flags[1], "web.clicks": table}
-    pipeline = replaced(settings["data"]["pipeline.sql"], changes)
-    arguments = shlex.split(replaced(shlex.join(container["args"]), {"6876": port}))
+    pipeline = adapt(settings["data"]["pipeline.sql"], changes)
+    arguments = shlex.split(adapt(shlex.join(container["args"]), {"6876": port}))
     pod = start(frazil, kafka, arguments, pipeline, PASSWORD | {"CATALOG_TOKEN": "token"})
     probe = container["livenessProbe"]["httpGet"]["path"]
     pod.until(lambda: answers(f"http://127.0.0.1:{port}{probe}"))
@@ -72,7 +66,7 @@ def test_kubernetes(frazil, kafka):
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="there is no systemd")
 def test_systemd_takes_the_unit(frazil):
-    text = replaced((DEPLOY / "frazil.service").read_text(), {"/opt/frazil/bin/frazil": BINARY})
+    text = adapt((DEPLOY / "frazil.service").read_text(), {"/opt/frazil/bin/frazil": BINARY})
     command = ["systemd-analyze", "verify", frazil.write("frazil.service", text)]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0 and "frazil.service" not in done.stderr, done.stderr

@@ -9,7 +9,6 @@ import gzip
 import json
 import re
 import shlex
-import ssl
 from base64 import b64encode
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -18,12 +17,12 @@ import pytest
 
 from support import duck
 from support.aws import Aws
-from support.catalogs import free_ports, java_rest_lake, new_namespace, set_flags
-from support.docs import PAGES, blocks, find_block, substitute
+from support.catalogs import java_rest_lake, new_namespace, set_flags
+from support.docs import PAGES, adapt, blocks, find_block
 from support.glue import GlueProxy
-from support.installs import run_tool
+from support.inputs import json_lines
 from support.lake import Lake
-from support.minio import ACCESS_KEY, REGION, ROLE, SECRET_KEY
+from support.minio import ACCESS_KEY, AWS_ENV, REGION, ROLE, SECRET_KEY
 from support.page import Page
 from support.paths import ROOT, local_path
 from support.postgres import PASSWORD, USER
@@ -31,8 +30,11 @@ from support.proxy import Proxy, answer
 from support.registry import API, start_registry
 from support.rest import RestProxy, TokenService, require_sigv4
 from support.server import ADDRESSES, Server, bearer, send, webhook_sink
+from support.servers import free_ports
 from support.snowplow import event, lines, publish, record, resolver
 from support.stores import S3, Azure, Google
+from support.streams import ids
+from support.tls import self_signed, server_context
 
 BUILD = "It builds. test_the_build_commands_exist checks its target."
 CLOUD = "It needs a cloud account."
@@ -65,7 +67,6 @@ EXEMPT = {
 FOLLOWED = set()
 
 EVENTS = [{"id": 1, "page": "/"}, {"id": 2, "page": "/cart"}]
-AWS_ENV = {"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": SECRET_KEY}
 LOCAL_LAKE = (
     "CREATE CONNECTION lake TO ICEBERG CATALOG (CATALOG TYPE 'SQL', WAREHOUSE 'warehouse');"
 )
@@ -130,13 +131,8 @@ def values(lake, table, *columns):
     return sorted(tuple(row[column] for column in columns) for row in lake.rows(table))
 
 
-def ids(lake, table):
-    return sorted(row["id"] for row in lake.rows(table)) if lake.exists(table) else []
-
-
 def load(frazil, table, records, *flags):
-    lines = "".join(json.dumps(each) + "\n" for each in records)
-    frazil.load("-", "--table", table, *flags, input=lines)
+    frazil.load("-", "--table", table, *flags, input=json_lines(records))
 
 
 def run_once(frazil, *statements):
@@ -665,7 +661,7 @@ def test_snowplow_on_aws(page, frazil, minio, glue, kinesis, cart_event):
         frazil.use(catalog.lake())
     names = {"my-bucket": catalog.bucket, "my_database": database, "'1m'": "'100ms'"}
     names |= {"enriched-stream": enriched.name, "failed-stream": failed.name}
-    pipeline = substitute((ROOT / "examples/snowplow/aws.sql").read_text(), names)
+    pipeline = adapt((ROOT / "examples/snowplow/aws.sql").read_text(), names)
     frazil.write("pipeline.sql", pipeline)
     enriched.put([cart_event(1)])
     with (
@@ -907,12 +903,8 @@ def test_the_postgres_catalog(page, frazil, postgres, s3):
 
 @follows("docs/check.md")
 def test_check(page, frazil):
-    certificate, key = frazil.dir / "public.crt", frazil.dir / "private.key"
-    request = ["req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=lake"]
-    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
-    run_tool("openssl", *request, *names, "-keyout", key, "-out", certificate)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
+    certificate, key = self_signed(frazil.dir)
+    tls = server_context(certificate, key)
     frazil.env |= {"SSL_CERT_FILE": str(certificate), "ID": "frazil", "SECRET": TokenService.SECRET}
     with RestProxy(java_rest_lake(), tls) as catalog:
         catalog.mount("/api/catalog")

@@ -14,6 +14,7 @@ import pytest
 from support.catalogs import append_with_pyiceberg
 from support.duck import connection
 from support.lake import Lake
+from support.upkeep import head
 
 TABLE = ("--table", "n.t")
 OFTEN = ("--commit-interval", "1ms")
@@ -31,10 +32,6 @@ def ids(frazil, **options):
 def rejected(frazil):
     records = [row["record"] for row in frazil.rows("n.t_dead_letters")]
     return sorted(int(record.split()[1].rstrip(b",")) for record in records)
-
-
-def head(frazil):
-    return frazil.table("n.t").current_snapshot().snapshot_id
 
 
 def ids_by_folder(frazil):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import subprocess
 import sys
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -17,21 +16,15 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 
 from support.bags import bag
 from support.catalogs import java_rest_lake, new_namespace
+from support.docs import adapt
 from support.paths import BINARY, ROOT
 from support.registry import API, proto_classes, start_registry
 from support.rest import RestProxy, TokenService
 from support.server import Server, bearer
 
 
-def run(frazil, *command):
-    environment = frazil.env | {"PATH": f"{BINARY.parent}:{frazil.env['PATH']}"}
-    done = subprocess.run(command, cwd=frazil.dir, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
 def run_example(frazil, name):
-    run(frazil, ROOT / "examples" / name / "run.sh")
+    return frazil.run_script(ROOT / "examples" / name / "run.sh")
 
 
 def values(rows, *columns):
@@ -63,7 +56,7 @@ def test_spreadsheet(frazil):
 
 
 def test_snowplow(frazil):
-    output = run(frazil, ROOT / "examples/snowplow/run.sh")
+    output = run_example(frazil, "snowplow")
     rows = frazil.rows("atomic.events", "duckdb", order_by="collector_tstamp")
     assert [row["event_name"] for row in rows] == ["page_view", "page_view", "checkout"]
     assert [row["contexts_com_example_product_1"][0]["colour"] for row in rows] == [
@@ -147,7 +140,7 @@ def test_kafka(frazil, kafka, name):
 
 
 def test_the_demo(frazil):
-    output = run(frazil, sys.executable, ROOT / "bench/demo.py", BINARY, ".")
+    output = frazil.run_script(sys.executable, ROOT / "bench/demo.py", BINARY, ".")
     assert frazil.count("web.clicks") == 100_000
     assert all(f"2026-03-0{day}" in output for day in range(1, 5))
 
@@ -195,16 +188,15 @@ def test_user_activity(frazil, kafka, minio, spelling):
         if spelling == "materialize":
             TokenService(catalog).scope = "PRINCIPAL_ROLE:ALL"
         text = (ROOT / f"examples/user-activity/{spelling}.sql").read_text()
-        for old, new in {
+        places = {
             "localhost:9092": kafka.address,
             "user-events": topic,
             "'analytics'": f"'{namespace}'",
             "http://localhost:8181": catalog.url,
             "http://localhost:9000": minio.properties["s3.endpoint"],
             "minioadmin": minio.properties["s3.access-key-id"],
-        }.items():
-            assert old in text
-            text = text.replace(old, new)
+        }
+        text = adapt(text, places)
         secrets = {"CATALOG_SECRET": TokenService.SECRET, "CATALOG_TOKEN": "token"}
         secrets["STORAGE_SECRET"] = minio.properties["s3.secret-access-key"]
         for events in ([(1, 5), (2, 1)], [(1, 3), (2, 2), (3, 1)]):

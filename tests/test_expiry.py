@@ -2,12 +2,12 @@
 
 import shutil
 import uuid
-from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
 from support.catalogs import java_rest_lake, new_namespace
+from support.paths import local_path
 from support.proxy import Hold, Proxy
 from support.rest import COMMIT, RestProxy, store_settings
 from support.upkeep import Stream, age, files_in, property_flags, totals
@@ -22,7 +22,7 @@ def replace(frazil, number, properties=None, *flags, table="n.t"):
 
 
 def folder_of(frazil, table="n.t"):
-    return Path(frazil.table(table).location().removeprefix("file://"))
+    return local_path(frazil.table(table).location())
 
 
 def create_in(frazil, table, folder, properties=None):
@@ -198,7 +198,7 @@ def test_expiry_deletes_no_file_that_lies_elsewhere(frazil):
     with table.transaction() as change, change.update_snapshot().fast_append() as append:
         for file in borrowed:
             append.append_data_file(file)
-    assert len(frazil.rows("n.t")) == 3
+    assert frazil.rows("n.t", order_by="id") == [{"id": n} for n in (1, 2, 3)]
     replace(frazil, 4)
     assert len(data_files(frazil)) == 1
     assert frazil.rows("n.other") + frazil.rows("n.inner") == [{"id": 2}, {"id": 3}]

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import json
 import os
 import random
 import shutil
@@ -11,6 +10,9 @@ import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
+from support.inputs import json_lines
+from support.streams import ids
 
 TABLE = ("--table", "n.t")
 CODECS = {"gzip": gzip.compress, "zstd": lambda data: pa.compress(data, "zstd", asbytes=True)}
@@ -24,11 +26,7 @@ def bulky_lines(count):
     """Several chunks' worth, which does not compress to nothing."""
     noise = random.Random(1)
     records = ({"id": number, "noise": noise.randbytes(50).hex()} for number in range(count))
-    return "".join(json.dumps(record) + "\n" for record in records).encode()
-
-
-def ids(frazil):
-    return sorted(row["id"] for row in frazil.rows("n.t"))
+    return json_lines(records).encode()
 
 
 def snapshots(frazil):

@@ -10,15 +10,13 @@ import time
 
 import pytest
 
+from support.streams import ids
+
 TABLE = ("--table", "n.t")
 
 
 def follow(frazil, *inputs):
     return frazil.start_load(*inputs, *TABLE, "--follow", "--commit-interval", "50ms")
-
-
-def ids(frazil):
-    return sorted(row["id"] for row in frazil.rows("n.t")) if frazil.exists("n.t") else []
 
 
 class Log:

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from support.inputs import json_lines
 from support.paths import local_path
 
 each_version = pytest.mark.parametrize("version", [1, 2, 3])
@@ -20,7 +21,7 @@ each_version = pytest.mark.parametrize("version", [1, 2, 3])
 
 def load(frazil, rows, *flags, **options):
     name = f"{len(list(frazil.dir.glob('*.jsonl')))}.jsonl"
-    frazil.write(name, "".join(json.dumps(row, default=str) + "\n" for row in rows))
+    frazil.write(name, json_lines(rows))
     return frazil.load(name, "--table", "n.t", *flags, **options)
 
 

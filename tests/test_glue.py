@@ -5,6 +5,7 @@ import pytest
 from support.catalogs import append_with_pyiceberg, new_namespace
 from support.glue import GlueProxy, refusal, refuse
 from support.proxy import answer_after, edit_reply, json_response, lose_reply
+from support.streams import ids
 
 LEAST_GLUE = {"CreateTable", "GetTable", "UpdateTable"}
 LEAST_S3 = ["s3:ListBucket", "s3:GetObject", "s3:PutObject", "s3:DeleteObject"]
@@ -30,10 +31,6 @@ def table(database):
 def load(frazil, table, *rows, flags=(), status=0):
     frazil.write("a.jsonl", rows, append=True)
     return frazil.load("a.jsonl", "--table", table, *flags, status=status)
-
-
-def ids(frazil, table):
-    return [row["id"] for row in frazil.rows(table, order_by="id")]
 
 
 def columns(glue, table):

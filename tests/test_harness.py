@@ -1,14 +1,14 @@
 """The harness itself: its readers agree, and its audit passes good tables and catches bad ones."""
 
-import json
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
-from pathlib import Path
 from uuid import UUID
 
-import fastavro
 import pyarrow as pa
 import pytest
+
+from support.avro import edit_avro
+from support.paths import local_path
 
 COLUMNS = {
     "id": "long not null",
@@ -91,16 +91,6 @@ def test_the_audit_passes_a_table_that_pyiceberg_overwrote(frazil):
     assert frazil.rows("n.t") == [{"id": 2, "text": None}]
 
 
-def rewrite_avro(path, change):
-    with path.open("rb") as file:
-        reader = fastavro.reader(file)
-        records = list(reader)
-    change(records)
-    header = {key: value for key, value in reader.metadata.items() if "avro." not in key}
-    with path.open("wb") as file:
-        fastavro.writer(file, json.loads(reader.metadata["avro.schema"]), records, metadata=header)
-
-
 def set_metric(name, value):
     return lambda file: file[name][0].update(value=value)
 
@@ -133,20 +123,19 @@ def test_the_audit_catches(frazil, damage):
     frazil.java.append("n.t", [{"id": 1, "x": float("nan")}, {"id": 2, "x": 1.0}])
     table = frazil.table("n.t")
     snapshot = table.current_snapshot()
-    listing = Path(snapshot.manifest_list.removeprefix("file:"))
-    manifest = Path(snapshot.manifests(table.io)[0].manifest_path.removeprefix("file:"))
+    listing = local_path(snapshot.manifest_list)
+    manifest = local_path(snapshot.manifests(table.io)[0].manifest_path)
 
     def change_file(change):
-        rewrite_avro(manifest, lambda entries: change(entries[0]["data_file"]))
-        size = manifest.stat().st_size
-        rewrite_avro(listing, lambda manifests: manifests[0].update(manifest_length=size))
+        size = edit_avro(manifest, lambda entries: change(entries[0]["data_file"]))
+        edit_avro(listing, lambda manifests: manifests[0].update(manifest_length=size))
 
     change_file(lambda file: None)
     frazil.audit()
     if damage in DAMAGE_TO_FILES:
         change_file(DAMAGE_TO_FILES[damage])
     else:
-        rewrite_avro(listing, DAMAGE_TO_LISTS[damage])
+        edit_avro(listing, DAMAGE_TO_LISTS[damage])
     with pytest.raises(AssertionError):
         frazil.audit()
     frazil.skip_audit("n.t")

@@ -8,7 +8,7 @@ import signal
 import sqlite3
 import threading
 
-from support.broker import Broker
+from support.broker import own_broker
 from support.kafka import Kafka
 from support.streams import follow, ids, numbered
 from support.waiting import wait_until
@@ -16,10 +16,6 @@ from support.waiting import wait_until
 PARTITIONS = 8
 # The group notices a dead process sooner than by default, to keep the tests short.
 IMPATIENT = "PROPERTIES = ('session.timeout.ms' = '2000', 'heartbeat.interval.ms' = '200')"
-
-
-def count(frazil, table="n.t"):
-    return frazil.count(table) if frazil.exists(table) else 0
 
 
 class LiveProducer(threading.Thread):
@@ -56,7 +52,7 @@ class LiveProducer(threading.Thread):
 
 
 def test_kills_suspensions_and_a_broker_restart(frazil, tmp_path):
-    with Broker(tmp_path / "broker") as broker:
+    with own_broker(tmp_path / "broker") as broker:
         kafka = Kafka(broker.folder)
         topic = kafka.new_topic(PARTITIONS)
         statements = kafka.pipeline(
@@ -96,7 +92,7 @@ def test_kills_suspensions_and_a_broker_restart(frazil, tmp_path):
         b.signal(signal.SIGCONT)
         settles([2, 3, 3])
 
-        broker.kill()
+        broker.close()
         a.stop()  # It does not wait for the broker.
         a = frazil.start("run", "p.sql")
         broker.start()
@@ -106,7 +102,7 @@ def test_kills_suspensions_and_a_broker_restart(frazil, tmp_path):
         settles([4, 4])
 
         sent = producer.finish()
-        c.until(lambda: count(frazil) + count(frazil, "n.t_dead_letters") >= len(sent))
+        c.until(lambda: frazil.count("n.t") + frazil.count("n.t_dead_letters") >= len(sent))
         a.stop()
         c.stop()
 
@@ -135,7 +131,7 @@ def test_a_handover_commits_first(frazil, kafka):
     wait_until(lambda: kafka.shares(topic) == [1, 1])
     assert frazil.rows("n.t", order_by="id") == [{"id": 0}, {"id": 1}]
     assert "going on from what the table holds" not in first.stop().stderr + second.stop().stderr
-    assert count(frazil) == 2
+    assert ids(frazil) == [0, 1]
     assert kafka.shares(topic) == []
 
 
@@ -154,13 +150,13 @@ def test_a_process_that_was_suspended_past_the_poll_interval_joins_again(frazil,
 
 
 def test_a_long_outage_ends_with_a_new_client(frazil, tmp_path):
-    with Broker(tmp_path / "broker") as broker:
+    with own_broker(tmp_path / "broker") as broker:
         kafka = Kafka(broker.folder)
         topic = kafka.new_topic()
         kafka.produce(topic, numbered(0, 3))
         sink = follow(frazil, kafka.pipeline(topic, "TOPIC METADATA REFRESH INTERVAL = '1s'"))
         sink.until(lambda: ids(frazil) == list(range(3)))
-        broker.kill()
+        broker.close()
         sink.until(lambda: "connecting to Kafka anew" in sink.stderr, timeout=180)
         broker.start()
         kafka.produce(topic, numbered(3, 6))
@@ -169,7 +165,7 @@ def test_a_long_outage_ends_with_a_new_client(frazil, tmp_path):
 
 
 def test_a_log_that_is_cut_back_and_refilled_under_a_running_sink(frazil, tmp_path):
-    with Broker(tmp_path / "broker") as broker:
+    with own_broker(tmp_path / "broker") as broker:
         kafka = Kafka(broker.folder)
         topic = kafka.new_topic()
         segment = broker.folder / f"logs/{topic}-0/{0:020}.log"
@@ -180,7 +176,7 @@ def test_a_log_that_is_cut_back_and_refilled_under_a_running_sink(frazil, tmp_pa
         sink.until(lambda: ids(frazil) == list(range(6)))
 
         sink.signal(signal.SIGSTOP)
-        broker.kill()
+        broker.close()
         os.truncate(segment, kept)
         broker.start()
         kafka.produce(topic, numbered(10, 20))

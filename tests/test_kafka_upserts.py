@@ -9,6 +9,7 @@ from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import SerializationContext
 
+from support.avro import record
 from support.registry import API, start_registry
 
 
@@ -87,13 +88,6 @@ def test_debezium_brings_its_tables_and_keys(frazil, kafka):
 
 
 def test_debezium_as_avro(frazil, kafka):
-    def record(name, **fields):
-        return {
-            "type": "record",
-            "name": name,
-            "fields": [{"name": name, "type": kind} for name, kind in fields.items()],
-        }
-
     price = {
         "type": "bytes",
         "logicalType": "decimal",

@@ -4,12 +4,12 @@ import itertools
 import json
 import re
 import time
-from pathlib import Path
 
 import pytest
 
 from support.glue import refuse
 from support.kinesis import Stream, aggregated, shard_id
+from support.paths import local_path
 from support.proxy import Proxy, answer, edit_reply, lose_reply
 from support.rest import require_sigv4
 from support.servers import free_port
@@ -302,7 +302,7 @@ class TestFaults:
 
 def age(frazil, hours):
     """Makes the table say that its shards were last read so much earlier."""
-    path = Path(frazil.table("n.t").metadata_location.removeprefix("file://"))
+    path = local_path(frazil.table("n.t").metadata_location)
 
     def earlier(match):
         return f"{match[1]} {int(match[2]) - hours * 3_600_000}"

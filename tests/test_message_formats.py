@@ -18,6 +18,7 @@ from confluent_kafka.schema_registry.json_schema import JSONSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
+from support.avro import logical, record
 from support.proxy import Proxy, answer, lose_request
 from support.registry import API, proto_classes, start_registry
 
@@ -89,18 +90,6 @@ def stream(frazil, kafka):
 @pytest.fixture
 def registered(frazil, kafka):
     return RegisteredStream(frazil, kafka)
-
-
-def record(name, /, **fields):
-    return {
-        "type": "record",
-        "name": name,
-        "fields": [{"name": n, "type": t} for n, t in fields.items()],
-    }
-
-
-def logical(kind, name, **more):
-    return {"type": kind, "logicalType": name} | more
 
 
 class TestPlain:

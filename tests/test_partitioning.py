@@ -10,7 +10,7 @@ import pytest
 
 from support.every_type import VALUES, literal
 from support.inputs import json_lines
-from support.paths import BINARY
+from support.paths import local_path
 from support.waiting import wait_until
 
 each_version = pytest.mark.parametrize("version", [2, 3])
@@ -37,7 +37,7 @@ def data_files(frazil):
 
 
 def read(file):
-    return pq.ParquetFile(file.file_path.removeprefix("file://")).read()
+    return pq.ParquetFile(local_path(file.file_path)).read()
 
 
 def ids(rows):
@@ -218,7 +218,7 @@ def peak_memory(frazil, *arguments):
 def test_scattered_partitions_make_one_file_each_within_the_memory(frazil, flags):
     keys = scattered(frazil, 300_000, partitions=300)
     peak = peak_memory(frazil, "in.parquet", "--partition-by", "k", "--memory", "128MiB", *flags)
-    assert peak <= 128 << 20 or BINARY.parent.name in ("asan", "tsan")
+    assert peak <= 128 << 20
 
     expected = {}
     for number, key in enumerate(keys):

@@ -5,6 +5,7 @@ import socket
 import pytest
 
 from support.postgres import PASSWORD
+from support.streams import ids
 
 TABLES = "iceberg_tables, iceberg_namespace_properties"
 
@@ -15,10 +16,6 @@ def database(postgres, frazil):
     frazil.use(postgres.lake(name, frazil.warehouse))
     frazil.write("a.jsonl", [{"id": 1}])
     return name
-
-
-def ids(frazil):
-    return [row["id"] for row in frazil.rows("n.t", order_by="id")]
 
 
 def sessions(postgres, database, condition="true"):

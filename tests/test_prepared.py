@@ -6,6 +6,7 @@ import json
 import pytest
 
 from support.paths import local_path
+from support.streams import ids
 
 TABLE = ("--table", "n.t")
 
@@ -21,10 +22,6 @@ def prepare(frazil, *inputs, **options):
 
 def commit(frazil, *batches, **options):
     return frazil.load("-", *TABLE, "--commit-prepared", input="".join(batches), **options)
-
-
-def ids(frazil):
-    return sorted(row["id"] for row in frazil.rows("n.t"))
 
 
 @pytest.fixture(autouse=True)

@@ -3,11 +3,11 @@
 import json
 import random
 from datetime import UTC, datetime
-from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
+from support.paths import local_path
 from support.upkeep import age, files_in, head, load_each, totals
 
 OFF = ("--maintenance", "off")
@@ -21,7 +21,7 @@ def call(frazil, procedure, *arguments):
 
 def file_rows(frazil):
     paths = (task.file.file_path for task in frazil.table("n.t").scan().plan_files())
-    return [pq.ParquetFile(path.removeprefix("file://")).read().to_pylist() for path in paths]
+    return [pq.ParquetFile(local_path(path)).read().to_pylist() for path in paths]
 
 
 def by_id(frazil, reader="pyiceberg"):
@@ -114,7 +114,7 @@ def test_orphans_are_listed_and_removed(frazil):
     for is_dry in (True, False):
         arguments = ("older_than => now() - INTERVAL 36 HOURS", f"dry_run => {is_dry}")
         found = call(frazil, "remove_orphan_files", *arguments)["orphan_file_location"]
-        assert Path(found.removeprefix("file://")) == old
+        assert local_path(found) == old
         assert old.exists() == is_dry
     assert young.exists()
     assert by_id(frazil) == [{"id": 1}]
@@ -201,7 +201,7 @@ def test_maintain_comes_back_to_a_namespace_and_passes_a_broken_table(frazil):
     for table in ("n.a", "n.inner.t", "other.t"):
         make_untidy(frazil, table)
     frazil.skip_audit("n.a")
-    Path(frazil.table("n.a").current_snapshot().manifest_list.removeprefix("file:")).unlink()
+    local_path(frazil.table("n.a").current_snapshot().manifest_list).unlink()
     keeper = frazil.start("maintain", "--namespace", "n", "--every", "100ms", "--json")
     keeper.until(lambda: totals(frazil, "n.inner.t")["data"] == 1)
     make_untidy(frazil, "n.late")
@@ -231,7 +231,7 @@ def test_a_second_name_deletes_nothing_of_the_first(frazil):
 
 def test_the_file_that_a_table_was_registered_from_stays(frazil):
     load_each(frazil, [[{"id": 1}]], "--property", "write.metadata.previous-versions-max=1")
-    saved = Path(frazil.table("n.t").metadata_location.removeprefix("file://")).read_bytes()
+    saved = local_path(frazil.table("n.t").metadata_location).read_bytes()
     backup = frazil.write("backup/00000-saved.metadata.json", saved)
     frazil.sql(f"DROP TABLE n.t; CALL system.register_table('n.t', '{backup}')")
     load_each(frazil, [[{"id": n}] for n in (2, 3, 4)])

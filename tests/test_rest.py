@@ -2,7 +2,6 @@
 
 import base64
 import json
-import ssl
 import time
 from dataclasses import replace
 from urllib.parse import parse_qsl, quote
@@ -10,7 +9,6 @@ from urllib.parse import parse_qsl, quote
 import pytest
 
 from support.catalogs import check_contract, java_rest_lake, new_namespace, set_flags
-from support.installs import run_tool
 from support.minio import ACCESS_KEY, REGION, SECRET_KEY
 from support.proxy import Proxy, Response, answer, edit_reply, json_response, lose_reply
 from support.rest import (
@@ -27,6 +25,7 @@ from support.rest import (
     require_sigv4,
 )
 from support.servers import free_port
+from support.tls import self_signed, server_context
 
 CONFIG = "GET .*/v1/config"
 DELEGATION = "x-iceberg-access-delegation"
@@ -147,12 +146,8 @@ class TestProtocol:
         assert load.works().count("vends no storage credentials") == 1
 
     def test_private_authority(self, frazil):
-        certificate, key = frazil.dir / "ca.pem", frazil.dir / "key.pem"
-        names = ["-subj", "/CN=catalog", "-addext", "subjectAltName=IP:127.0.0.1"]
-        files = ["-keyout", key, "-out", certificate]
-        run_tool("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", *names, *files)
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        tls.load_cert_chain(certificate, key)
+        certificate, key = self_signed(frazil.dir)
+        tls = server_context(certificate, key)
         with RestProxy(java_rest_lake(), tls) as proxy:
             load = Session(frazil, proxy)
             assert "ssl.cabundle" in load.fails()

@@ -3,7 +3,6 @@
 import base64
 import random
 import signal
-import threading
 import time
 from contextlib import ExitStack
 
@@ -12,7 +11,7 @@ import pytest
 
 from support.catalogs import java_rest_lake, new_namespace
 from support.paths import BINARY
-from support.proxy import Proxy, Response, answer, answer_after, lose_reply, lose_request
+from support.proxy import Hold, Proxy, Response, answer, answer_after, lose_reply, lose_request
 from support.rest import (
     COMMIT,
     CREATE,
@@ -28,7 +27,7 @@ from support.rest import (
     store_settings,
 )
 from support.steady_appends import count_requests
-from support.waiting import TIMEOUT
+from support.streams import ids
 
 OFTEN = ("--commit-interval", "1ms")
 SMALL_PARTS = {"s3.multipart.part-size-bytes": str(5 << 20)}
@@ -58,10 +57,6 @@ def add(frazil, *numbers):
     frazil.write("a.jsonl", [{"id": n} for n in numbers], append=True)
 
 
-def ids(frazil, table):
-    return [row["id"] for row in frazil.rows(table, order_by="id")]
-
-
 @pytest.fixture(params=["creating", "appending"])
 def earlier(request, frazil, catalog, table):
     """Runs a test on a table's first commit, and on a later one. Gives the ids before it."""
@@ -77,26 +72,6 @@ def large_rows():
     """Three parts' worth, even when compressed."""
     rng = random.Random(1)
     return [{"id": n, "text": base64.b64encode(rng.randbytes(3000)).decode()} for n in range(4000)]
-
-
-class Hold:
-    """A handler that keeps a request waiting, before or after the server has it."""
-
-    def __init__(self, after=False):
-        self.after = after
-        self.reached, self.release, self.done = (threading.Event() for _ in range(3))
-
-    def __call__(self, request, forward):
-        response = forward(request) if self.after else None
-        self.reached.set()
-        assert self.release.wait(TIMEOUT)
-        self.response = response or forward(request)
-        self.done.set()
-        return self.response
-
-    def finish(self):
-        self.release.set()
-        assert self.done.wait(TIMEOUT)
 
 
 @pytest.mark.parametrize("moment", ["after an upload", "after sending", "as the reply comes"])

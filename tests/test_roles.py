@@ -6,9 +6,9 @@ import re
 import pyarrow as pa
 import pytest
 
-from support import wait_until
 from support.server import PASSWORD, Server, bearer, webhook_sink
 from support.streams import ids
+from support.waiting import wait_until
 
 # In rising order of their rights. "nobody" has logged in, and has been granted nothing.
 ROLES = ["nobody", "reader", "owner", "frazil"]

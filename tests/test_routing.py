@@ -4,6 +4,8 @@ import json
 import random
 import signal
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from support.paths import BINARY
@@ -71,9 +73,6 @@ def test_a_tables_own_rejection_names_the_line_in_the_input(frazil):
 
 
 def test_csv_and_parquet_are_routed_too(frazil):
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     frazil.write("in/a.csv", 'id,kind,note\r\n1,a,"two\nlines"\r\n2,b,x\r\n3,a,y\r\n')
     pq.write_table(
         pa.table({"id": [4, 5, 6, 7], "kind": ["a", "b", "a", None]}), frazil.dir / "in/b.parquet"

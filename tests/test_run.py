@@ -16,6 +16,7 @@ from support.postgres import PASSWORD, USER
 from support.proxy import Proxy, answer, lose_reply, lose_request
 from support.rest import COMMIT, RestProxy, store_settings
 from support.servers import free_port
+from support.streams import ids, once
 
 SOURCE = "CREATE SOURCE logs FROM FILES ('logs/*.jsonl') FORMAT JSON;\n"
 QUICK = "COMMIT INTERVAL = '50ms'"
@@ -28,17 +29,8 @@ def sink(name, options="", source="logs", into=None):
     return f"CREATE SINK {name} FROM {source} INTO ICEBERG {into} WITH ({options});\n"
 
 
-def add(frazil, *ids):
-    frazil.write("logs/a.jsonl", [{"id": number} for number in ids], append=True)
-
-
-def ids(frazil, table):
-    return [row["id"] for row in frazil.rows(table, order_by="id")] if frazil.exists(table) else []
-
-
-def once(frazil, text, *flags, **options):
-    frazil.write("p.sql", text)
-    return frazil.run("run", "p.sql", "--once", *flags, **options)
+def add(frazil, *numbers):
+    frazil.write("logs/a.jsonl", [{"id": number} for number in numbers], append=True)
 
 
 def start(frazil, text, *flags, **options):

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from support import samples
+from support.samples import samples
 
 
 def load(frazil, path, records):

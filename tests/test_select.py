@@ -5,7 +5,6 @@ import random
 import re
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from pathlib import Path
 from uuid import UUID
 
 import duckdb
@@ -13,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from support.paths import local_path
 from support.values import convert
 
 
@@ -290,7 +290,7 @@ def test_explain_shows_the_files_that_java_would_skip(frazil):
 
     # What is skipped is never opened, and each use of a table has its own filter.
     for path in frazil.java.files("n.t", "id >= 30"):
-        Path(path.removeprefix("file:")).unlink()
+        local_path(path).unlink()
     assert ids(frazil, "n.t a JOIN n.t b USING (id) WHERE a.id = 12") == [12]
     twice = "WITH c AS (FROM n.t) FROM c WHERE id = 10 UNION ALL FROM c WHERE id = 20"
     assert ids(frazil, f"({twice})") == [10, 20]

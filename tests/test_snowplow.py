@@ -16,6 +16,7 @@ from snowplow_analytics_sdk.snowplow_event_transformation_exception import (
 )
 
 from support import snowplow_rules as rules
+from support.paths import local_path
 from support.samples import sample, samples
 from support.snowplow import CORE, FIELDS, SDK_NAMES, batch, event, event_id, lines, publish, record
 
@@ -116,7 +117,7 @@ def test_files_of_a_wide_table_have_only_the_entities_in_use(frazil, reader):
     frazil.sql("CALL rewrite_data_files('n.t', options => map('min-input-files', '2'))")
     (task,) = frazil.table("n.t").scan("event_name = 'page_view'").plan_files()
     names = [f"unstruct_event_com_acme_e{n}_1" for n in (1, 2)]
-    assert pq.read_schema(task.file.file_path.removeprefix("file://")).names[129:] == names
+    assert pq.read_schema(local_path(task.file.file_path)).names[129:] == names
     rows = frazil.rows("n.t", reader, order_by="txn_id")
     assert [[row[name] for name in names] for row in rows[1:]] == [
         [{"n": 1}, None],

@@ -2,14 +2,15 @@
 
 import random
 import time
-import uuid
 
 import pytest
 
 from support.aws import Aws
+from support.catalogs import new_namespace
+from support.docs import adapt
 from support.glue import GlueProxy
 from support.lake import Lake
-from support.minio import ACCESS_KEY, SECRET_KEY
+from support.minio import AWS_ENV
 from support.paths import ROOT
 from support.proxy import Proxy
 from support.snowplow import batch, event, lines, publish, record, resolver
@@ -107,16 +108,13 @@ def test_from_kinesis_to_glue_through_a_role_with_resharding_and_kills(
 ):
     """Runs examples/snowplow/aws.sql, with no more rights than `check --policy` asks for."""
     enriched, failed = kinesis.new_stream(2), kinesis.new_stream()
-    database = f"d{uuid.uuid4().hex[:12]}"
+    database = new_namespace()
     glue.client.create_database(DatabaseInput={"Name": database})
     with GlueProxy(glue) as lake:
         frazil.use(lake.lake())
-    pipeline = (ROOT / "examples/snowplow/aws.sql").read_text()
     names = {"my-bucket": lake.bucket, "my_database": database, "'1m'": "'100ms'"}
     names |= {"enriched-stream": enriched.name, "failed-stream": failed.name}
-    for example, real in names.items():
-        pipeline = pipeline.replace(example, real)
-    frazil.write("p.sql", pipeline)
+    frazil.write("p.sql", adapt((ROOT / "examples/snowplow/aws.sql").read_text(), names))
     frazil.write("resolver.json", resolver({"connection": {"embedded": {"path": "iglu"}}}))
     events = f"{database}.events"
 
@@ -132,8 +130,7 @@ def test_from_kinesis_to_glue_through_a_role_with_resharding_and_kills(
         Proxy(kinesis.url) as streams,
         Aws(minio, tables, streams) as aws,
     ):
-        frazil.env |= {"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": SECRET_KEY}
-        frazil.env |= {"AWS_ENDPOINT_URL": aws.url}
+        frazil.env |= AWS_ENV | {"AWS_ENDPOINT_URL": aws.url}
         aws.policy = frazil.run("check", "p.sql", "--policy").json
         assert aws.requests == []
         frazil.run("check", "p.sql")

@@ -2,25 +2,22 @@
 
 import contextlib
 import gzip
-import json
 import re
 import threading
 from dataclasses import replace
 
 import pytest
 
+from support.inputs import json_lines
 from support.proxy import Response, answer, lose_reply, lose_request
 from support.stores import CLOUDS, S3, Azure, Disk, Google, write_noise
+from support.streams import ids
 
 QUICK_RETRIES = {"http.retry.min-wait-ms": "1", "http.retry.max-wait-ms": "5"}
 
 
-def lines(*ids):
-    return "".join(json.dumps({"id": i}) + "\n" for i in ids).encode()
-
-
-def ids(frazil, table="n.t"):
-    return sorted(row["id"] for row in frazil.rows(table))
+def lines(*numbers):
+    return json_lines({"id": n} for n in numbers).encode()
 
 
 @pytest.fixture

@@ -11,16 +11,25 @@ import subprocess
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qsl
 
-import boto3
 import pytest
 
 from support.catalogs import set_flags
 from support.emulators import AZURE_ACCOUNT, AZURE_KEY
 from support.installs import run_tool, tool
 from support.lake import Lake
-from support.minio import ACCESS_KEY, KMS_KEY, REGION, ROLE, SECRET_KEY, start_minio
+from support.minio import (
+    ACCESS_KEY,
+    AWS_ENV,
+    KMS_KEY,
+    REGION,
+    ROLE,
+    SECRET_KEY,
+    aws_client,
+    start_minio,
+)
 from support.proxy import Response, answer, json_response
 from support.stores import S3, Azure, Google, azure_sas, write_noise
+from support.tls import self_signed
 
 NO_KEYS = {"s3.access-key-id": None, "s3.secret-access-key": None}
 LEAST = ["s3:ListBucket", "s3:GetObject", "s3:PutObject", "s3:DeleteObject"]
@@ -88,8 +97,8 @@ def test_refuses_a_location_with_a_password(frazil, s3):
 
 class TestAws:
     def test_environment(self, frazil, s3):
-        env = {"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": SECRET_KEY}
-        loads(frazil, s3, NO_KEYS | {"s3.endpoint": None}, env | {"AWS_ENDPOINT_URL": s3.proxy.url})
+        env = AWS_ENV | {"AWS_ENDPOINT_URL": s3.proxy.url}
+        loads(frazil, s3, NO_KEYS | {"s3.endpoint": None}, env)
 
     @pytest.mark.parametrize("profile", [None, "lake"])
     def test_profile(self, frazil, s3, profile):
@@ -193,13 +202,9 @@ class TestAws:
         assert {head.get("ServerSideEncryption") for head in heads} == {header}
 
     def test_a_private_authority_and_the_customers_key(self, frazil):
-        certificate = frazil.dir / "public.crt"
-        names = ["-subj", "/CN=minio", "-addext", "subjectAltName=IP:127.0.0.1"]
-        files = ["-keyout", frazil.dir / "private.key", "-out", certificate]
-        run_tool("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *names, *files)
+        certificate, _ = self_signed(frazil.dir)
         url = start_minio(frazil.dir)
-        keys = {"aws_access_key_id": ACCESS_KEY, "aws_secret_access_key": SECRET_KEY}
-        client = boto3.client("s3", REGION, endpoint_url=url, verify=str(certificate), **keys)
+        client = aws_client("s3", url, verify=str(certificate))
         client.create_bucket(Bucket="lake")
         rows = write_noise(frazil.dir / "a.parquet")
         client.put_object(Bucket="lake", Key="plain", Body=(frazil.dir / "a.parquet").read_bytes())

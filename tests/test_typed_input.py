@@ -13,6 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from support.avro import logical, record
+
 ID = UUID("f79c3e09-677c-4bbd-a479-3f349cb785e7")
 NOON = datetime(2024, 3, 1, 12)
 INSTANT = NOON.replace(tzinfo=UTC)
@@ -25,19 +27,10 @@ def parquet(columns, **options):
     return out.getvalue()
 
 
-def record(name, fields):
-    listed = [{"name": field, "type": kind} for field, kind in fields.items()]
-    return {"type": "record", "name": name, "fields": listed}
-
-
 def avro(schema, records, **options):
     out = io.BytesIO()
     fastavro.writer(out, schema, records, **options)
     return out.getvalue()
-
-
-def logical(kind, name, /, **more):
-    return {"type": kind, "logicalType": name, **more}
 
 
 def rescued(frazil):
@@ -175,9 +168,7 @@ def test_later_files_evolve_the_table(frazil):
 
 def test_files_of_one_load_may_disagree(frazil):
     frazil.write("in/a.parquet", parquet({"id": [1], "v": [1]}))
-    frazil.write(
-        "in/b.avro", avro(record("r", {"id": "int", "v": "double"}), [{"id": 2, "v": 2.5}])
-    )
+    frazil.write("in/b.avro", avro(record("r", id="int", v="double"), [{"id": 2, "v": 2.5}]))
     frazil.write("in/c.csv", "PAR1,id\nx,3\n")
     frazil.load("in", "--table", "n.t")
     assert frazil.rows("n.t", order_by="id") == [
@@ -217,9 +208,9 @@ def test_a_narrow_file_fills_a_wide_table(frazil):
     assert frazil.table("n.t").scan(selected_fields=("id", "s")).to_arrow().to_pylist() == rows
 
 
-ADDRESS = record("geo.Address", {"city": "string"})
-PAIR = record("pair", {"key": "int", "value": "string"})
-NODE = record("Node", {"n": "int", "next": ["null", "Node"]})
+ADDRESS = record("geo.Address", city="string")
+PAIR = record("pair", key="int", value="string")
+NODE = record("Node", n="int", next=["null", "Node"])
 AVRO_TYPES = {
     "boolean": ("boolean", True, "boolean"),
     "int": ("int", -(2**31), "int"),
@@ -281,7 +272,7 @@ def test_every_avro_type(frazil, reader):
         for name, case in AVRO_TYPES.items()
     }
     given = {name: case[1] for name, case in AVRO_TYPES.items()}
-    assert load(frazil, avro(record("r", fields), [given, dict.fromkeys(given)]))["rescued"] == 0
+    assert load(frazil, avro(record("r", **fields), [given, dict.fromkeys(given)]))["rescued"] == 0
 
     values = {name: case[3] if case[3:] else case[1] for name, case in AVRO_TYPES.items()}
     assert frazil.types("n.t") == {name: case[2] for name, case in AVRO_TYPES.items()}
@@ -298,7 +289,7 @@ def test_avro_values_that_break_their_logical_type_are_rescued(frazil):
     fields = {"u": logical("string", "uuid"), "d": logical("bytes", "decimal", precision=2)}
     load(
         frazil,
-        avro(record("r", fields), [{"u": "none", "d": b"\x7f"}]),
+        avro(record("r", **fields), [{"u": "none", "d": b"\x7f"}]),
         "--schema",
         "d decimal(2,0)",
     )
@@ -306,10 +297,7 @@ def test_avro_values_that_break_their_logical_type_are_rescued(frazil):
 
 
 ROWS = [{"id": i, "tags": [str(i)] * (i % 3), "o": {"x": i / 2}} for i in range(3000)]
-ROW = record(
-    "r",
-    {"id": "long", "tags": {"type": "array", "items": "string"}, "o": record("o", {"x": "double"})},
-)
+ROW = record("r", id="long", tags={"type": "array", "items": "string"}, o=record("o", x="double"))
 FILES = {
     "parquet": lambda: parquet(pa.Table.from_pylist(ROWS), row_group_size=700),
     "avro": lambda: avro(ROW, ROWS, sync_interval=2000),

@@ -1,5 +1,6 @@
 """--key: one row for each key, in each way to delete."""
 
+import pyarrow.parquet as pq
 import pytest
 
 from support.catalogs import java_rest_lake, new_namespace
@@ -232,8 +233,6 @@ def test_routed_tables_are_upserted(frazil):
 
 
 def test_copy_on_write_keeps_row_ids(frazil):
-    import pyarrow.parquet as pq
-
     flags = (*KEY, "--deletes", "none", "--format-version", 3)
     load(frazil, [{"id": n} for n in range(3)], *flags)
     load(frazil, [{"id": 1}], *flags)

@@ -2,11 +2,11 @@
 
 import json
 
-import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from support.avro import edit_avro
 from support.paths import local_path
 
 
@@ -23,18 +23,6 @@ def load(frazil, name, ids, *flags):
 
 def data_files(frazil):
     return sorted(task.file.file_path for task in frazil.table("n.t").scan().plan_files())
-
-
-def edit_avro(path, edit):
-    """Gives the file's new length."""
-    with path.open("rb") as file:
-        reader = fastavro.reader(file)
-        schema, records = json.loads(reader.metadata["avro.schema"]), list(reader)
-        metadata = {k: v for k, v in reader.metadata.items() if not k.startswith("avro.")}
-    edit(records)
-    with path.open("wb") as file:
-        fastavro.writer(file, schema, records, metadata=metadata)
-    return path.stat().st_size
 
 
 def edit_list(frazil, edit):

@@ -175,7 +175,7 @@ def test_views_follow_random_changes(frazil, seed):
                 frazil.sql(f"CALL system.rewrite_data_files('n.{table}', {everything})")
             apply(changes.any())
             doomed = frazil.start("sql", refreshes(rng.sample(list(SHAPES), 20)))
-            time.sleep(rng.uniform(0.1, 0.6))
+            time.sleep(rng.uniform(0.1, 0.6))  # Varies where the kill falls.
             doomed.kill()
         log = frazil.run("sql", refreshes(SHAPES)).stderr
         assert "recomputing" not in log

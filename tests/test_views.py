@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.streams import ids, once
 from support.upkeep import head, load_each
 
 SETUP = """CREATE TABLE n.t (id bigint PRIMARY KEY, g string, x int);
@@ -20,10 +21,6 @@ def rows(frazil, table, reader="pyiceberg"):
 
 def refresh(frazil, mode=""):
     return frazil.run("sql", f"REFRESH MATERIALIZED VIEW n.v {mode}").stderr
-
-
-def run_once(frazil, text, **options):
-    return frazil.run("run", frazil.write("p.sql", text), "--once", **options)
 
 
 def sink(source, clauses=""):
@@ -69,7 +66,7 @@ class TestViews:
         frazil.sql(SETUP + SUMS)
         assert message in frazil.sql_error(statement)
         assert "nothing has changed" in refresh(frazil)
-        assert len(rows(frazil, "n.t")) == 3
+        assert rows(frazil, "n.t") == [(1, "a", 1), (2, "a", 2), (3, "b", 3)]
 
     def test_every_engine_sees_only_the_querys_columns(self, frazil, reader):
         frazil.sql(SETUP + "CREATE MATERIALIZED VIEW n.v AS SELECT g, avg(x) FROM n.t GROUP BY g")
@@ -146,7 +143,7 @@ class TestViews:
         frazil.sql("CREATE TABLE t AS SELECT 1 AS x")
         frazil.write("in.jsonl", [{"x": 2}])
         text = "CREATE SOURCE t FROM FILES ('in.jsonl'); CREATE MATERIALIZED VIEW v AS FROM t"
-        assert "has other rows" in run_once(frazil, text, status=1).stderr
+        assert "has other rows" in once(frazil, text, status=1).stderr
         assert rows(frazil, "public.t") == [(1,)]
 
     def test_streams_land_and_views_follow_by_themselves(self, frazil):
@@ -161,7 +158,7 @@ class TestViews:
         running.until(lambda: rows(frazil, "out.t") == [("a", 2), ("c", 1)])
         running.stop()
         idle = head(frazil, "n.v")
-        run_once(frazil, pipeline)
+        once(frazil, pipeline)
         assert head(frazil, "n.v") == idle
         frazil.write("in/c.jsonl", [{"g": "c", "x": 7}])
         frazil.run("sql", "-f", "p.sql", "REFRESH MATERIALIZED VIEW n.v")
@@ -194,12 +191,12 @@ class TestSinks:
     )
     def test_every_change_arrives_also_after_expiry(self, frazil, clauses):
         frazil.sql(SETUP)
-        run_once(frazil, sink("n.t", clauses))
+        once(frazil, sink("n.t", clauses))
         frazil.sql(CHANGE + "ALTER TABLE n.t ADD y int; UPDATE n.t SET y = 1 WHERE id = 2")
-        assert "recomputing" not in run_once(frazil, sink("n.t", clauses)).stderr
+        assert "recomputing" not in once(frazil, sink("n.t", clauses)).stderr
         assert rows(frazil, "out.t", "java") == rows(frazil, "n.t")
         frazil.sql("DELETE FROM n.t WHERE id = 4; CALL system.expire_snapshots('n.t', now())")
-        assert "has expired" in run_once(frazil, sink("n.t", clauses)).stderr
+        assert "has expired" in once(frazil, sink("n.t", clauses)).stderr
         assert rows(frazil, "out.t") == [(1, "a", 10, None), (2, "a", 2, 1)]
         assert (
             frazil.table("out.t").current_snapshot().summary.operation.value == "delete"
@@ -208,11 +205,11 @@ class TestSinks:
 
     def test_a_log_of_changes(self, frazil):
         frazil.sql(SETUP + SUMS)
-        run_once(frazil, sink("n.v", "ENVELOPE NONE"))
+        once(frazil, sink("n.v", "ENVELOPE NONE"))
         frazil.sql(
             CHANGE + "REFRESH MATERIALIZED VIEW n.v; CALL system.expire_snapshots('n.v', now())"
         )
-        run_once(frazil, sink("n.v", "ENVELOPE NONE"))
+        once(frazil, sink("n.v", "ENVELOPE NONE"))
         log = [(int(position), op, g, s) for g, s, op, position in rows(frazil, "out.t")]
         assert sorted(log) == [
             (1, "c", "a", 3),
@@ -246,32 +243,30 @@ class TestSinks:
     )
     def test_a_key_is_proved(self, frazil, query, key, is_proved):
         frazil.sql(f"{SETUP} CREATE MATERIALIZED VIEW n.v AS {query}")
-        result = run_once(
-            frazil, sink("n.v", f"KEY ({key}) ENFORCED"), status=0 if is_proved else 1
-        )
+        result = once(frazil, sink("n.v", f"KEY ({key}) ENFORCED"), status=0 if is_proved else 1)
         assert is_proved or "NOT ENFORCED" in result.stderr
         assert rows(frazil, "out.t") == (rows(frazil, "n.v") if is_proved else None)
 
     def test_a_key_that_is_not_enforced_keeps_the_last_row(self, frazil):
         load_each(frazil, [[{"k": 1, "v": 1}, {"k": 2, "v": 1}], [{"k": 1, "v": 2}]])
-        run_once(frazil, sink("n.t", "KEY (k) NOT ENFORCED"))
+        once(frazil, sink("n.t", "KEY (k) NOT ENFORCED"))
         frazil.sql("DELETE FROM n.t WHERE k = 2; CALL system.expire_snapshots('n.t', now())")
-        run_once(frazil, sink("n.t", "KEY (k) NOT ENFORCED"))
+        once(frazil, sink("n.t", "KEY (k) NOT ENFORCED"))
         assert rows(frazil, "out.t") == [(1, 2)]
 
     def test_a_key_that_loses_a_row_keeps_its_others(self, frazil):
         frazil.sql(SETUP)
         for change, left in (("false", [("a", 2, 2), ("b", 3, 3)]), ("id > 1", [("a", 1, 1)])):
             frazil.sql(f"DELETE FROM n.t WHERE {change}")
-            run_once(frazil, sink("n.t", "KEY (g) NOT ENFORCED"))
+            once(frazil, sink("n.t", "KEY (g) NOT ENFORCED"))
             assert rows(frazil, "out.t") == left
 
     def test_a_routed_row_moves_with_its_column(self, frazil):
         text = "CREATE SINK s FROM n.t INTO ICEBERG (NAMESPACE 'out', TABLE '{g}') KEY (id)"
         frazil.sql(SETUP)
-        run_once(frazil, text)
+        once(frazil, text)
         frazil.sql("UPDATE n.t SET g = 'b' WHERE id = 1; UPDATE n.t SET x = 9 WHERE id = 2")
-        run_once(frazil, text)
+        once(frazil, text)
         assert rows(frazil, "out.a") == [(2, "a", 9)]
         assert rows(frazil, "out.b") == [(1, "b", 1), (3, "b", 3)]
 
@@ -279,37 +274,37 @@ class TestSinks:
     def test_it_never_removes_the_rows_of_others(self, frazil, is_first):
         frazil.sql(SETUP + "CREATE TABLE out.t (id bigint, g string, x int)")
         if not is_first:
-            run_once(frazil, sink("n.t"))
+            once(frazil, sink("n.t"))
         frazil.sql("INSERT INTO out.t VALUES (9, 'z', 9)")
         for number in (1, 2):
             frazil.sql(f"DELETE FROM n.t WHERE id = {number}")
-            run_once(frazil, sink("n.t"))
+            once(frazil, sink("n.t"))
         frazil.sql("UPDATE n.t SET x = 0; CALL system.expire_snapshots('n.t', now())")
-        assert "other writers' rows" in run_once(frazil, sink("n.t"), status=1).stderr
+        assert "other writers' rows" in once(frazil, sink("n.t"), status=1).stderr
         assert rows(frazil, "out.t") == [(3, "b", 3), (9, "z", 9)]
-        run_once(frazil, sink("n.t", "WITH (WRITE MODE 'replace')"))
+        once(frazil, sink("n.t", "WITH (WRITE MODE 'replace')"))
         frazil.sql("UPDATE n.t SET x = 1; CALL system.expire_snapshots('n.t', now())")
-        run_once(frazil, sink("n.t"))
+        once(frazil, sink("n.t"))
         assert rows(frazil, "out.t") == [(3, "b", 1)]
 
     def test_a_plain_view_is_refused_and_a_query_is_not(self, frazil):
         view = "CREATE VIEW n.w AS SELECT g, max(x) FROM n.t GROUP BY g;"
         frazil.sql(SETUP + view)
         for text, status in ((view + sink("n.w"), 2), (sink("n.w"), 1)):
-            assert "CREATE MATERIALIZED VIEW" in run_once(frazil, text, status=status).stderr
-        run_once(frazil, sink("(FROM n.w)"))
+            assert "CREATE MATERIALIZED VIEW" in once(frazil, text, status=status).stderr
+        once(frazil, sink("(FROM n.w)"))
         frazil.sql(CHANGE)
-        run_once(frazil, sink("(FROM n.w)"))
+        once(frazil, sink("(FROM n.w)"))
         assert rows(frazil, "out.t") == [("a", 10), ("c", 4)]
 
     def test_from_another_catalog_whose_table_is_made_anew(self, frazil):
         text = """CREATE CONNECTION far TO ICEBERG CATALOG (CATALOG TYPE 'SQL', WAREHOUSE 'far');
             CREATE SOURCE raw FROM ICEBERG CATALOG CONNECTION far (NAMESPACE 'n', TABLE 't');"""
         frazil.sql(SETUP, "--warehouse", "far")
-        run_once(frazil, text + sink("raw"))
+        once(frazil, text + sink("raw"))
         frazil.sql("DROP TABLE n.t; CREATE TABLE n.t (id bigint)", "--warehouse", "far")
-        assert "from another table" in run_once(frazil, text + sink("raw"), status=1).stderr
-        assert len(rows(frazil, "out.t")) == 3
+        assert "from another table" in once(frazil, text + sink("raw"), status=1).stderr
+        assert ids(frazil, "out.t") == [1, 2, 3]
 
     def test_a_lookup_follows_its_table(self, frazil):
         frazil.sql(SETUP)

@@ -6,22 +6,22 @@ import hashlib
 import hmac
 import http.client
 import itertools
-import json
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import wait_until
+from support.inputs import json_lines
 from support.server import Server, bearer, webhook_sink
 from support.streams import ids, numbered
+from support.waiting import wait_until
 
 PATH = "/v1/ingest/s"
 
 
 def lines(records):
-    return "".join(json.dumps(record) + "\n" for record in records).encode()
+    return json_lines(records).encode()
 
 
 def serve(frazil, options="", then=""):

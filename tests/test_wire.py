@@ -11,8 +11,8 @@ import psycopg
 import pytest
 
 from support.drivers import jdbc
-from support.installs import run_tool
 from support.server import PASSWORD, Server
+from support.tls import self_signed
 
 ENDLESS = "SELECT count(*) FROM range(1000000000000) WHERE hash(range) = 1"
 VALUES = {
@@ -213,14 +213,11 @@ def test_passwords(frazil):
 
 
 def test_tls(frazil):
-    key, certificate = frazil.dir / "key.pem", frazil.dir / "cert.pem"
-    names = ["-subj", "/CN=frazil", "-addext", "subjectAltName=IP:127.0.0.1"]
-    files = ["-keyout", key, "-out", certificate]
-    run_tool("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *names, *files)
+    certificate, key = self_signed(frazil.dir)
     assert "--tls-key" in frazil.run("serve", "--tls-cert", certificate, status=2).stderr
     server = Server(frazil, "--tls-cert", certificate, "--tls-key", key, password=PASSWORD)
     verified = {"sslmode": "verify-full", "sslrootcert": certificate}
-    assert len(server.sql("FROM range(100000)", **verified)) == 100_000
+    assert sorted(server.sql("FROM range(100000)", **verified)) == [(n,) for n in range(100_000)]
     assert "only TLS" in str(server.sql_error("SELECT 1", sslmode="disable"))
     trust = ssl.create_default_context(cafile=certificate)
     connection = http.client.HTTPSConnection("127.0.0.1", server.http_port, context=trust)

@@ -13,6 +13,7 @@ from support.duck import connection
 from support.every_type import LONGER_THAN_A_BOUND, VALUES, literal
 from support.inputs import json_lines
 from support.parquet_pages import DATA_PAGE, DATA_PAGE_V2, page_kinds
+from support.paths import local_path
 
 each_version = pytest.mark.parametrize("version", [2, 3])
 
@@ -39,7 +40,7 @@ def data_files(frazil):
 
 
 def path_of(file):
-    return file.file_path.removeprefix("file://")
+    return str(local_path(file.file_path))
 
 
 def row_groups(file):

@@ -22,7 +22,7 @@ from support.frazil import NO_MACHINE_IDENTITY
 from support.kafka import Kafka
 from support.lake import Lake
 from support.paths import BINARY, ROOT
-from support.servers import answers
+from support.servers import answers, listens
 from support.services import Service
 from support.waiting import wait_until
 
@@ -65,7 +65,7 @@ class Soak:
         rest = self.serve("catalog", functools.partial(launch_java_rest, self.minio), "/v1/config")
         flags = ["--catalog", rest.url, *set_flags(self.minio.properties)]
         self.lake = Lake(flags, {"uri": rest.url} | self.minio.properties)
-        kafka = Kafka(self.serve("kafka", self.launch_kafka, broker.listens).folder)
+        kafka = Kafka(self.serve("kafka", broker.launch, listens).folder)
         port = self.serve("postgres", postgres.launch, postgres.accepts).port
         self.loads = [KafkaLoad(kafka), PostgresLoad(postgres.url_of(port, "postgres"))]
         (folder / "soak.sql").write_text(pipeline(kafka, port))
@@ -84,10 +84,6 @@ class Soak:
         self.services.append(Service(self.folder / name, launch, is_ready, env))
         self.stack.callback(self.services[-1].close)
         return self.services[-1]
-
-    @staticmethod
-    def launch_kafka(port: int, folder: Path) -> list[str]:
-        return broker.java("kafka.Kafka", broker.set_up(folder, port))
 
     def launch_frazil(self, port: int, _: Path) -> list[object]:
         ports = ["--http-port", port, "--sql-port", 0]

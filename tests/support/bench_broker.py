@@ -15,17 +15,19 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from support.broker import Broker
+from support.broker import own_broker
 from support.frazil import Frazil
 from support.installs import maven_jars
 from support.kafka import Kafka
+from support.paths import local_path
+from support.services import Service
 from support.waiting import wait_until
 
 PARTITIONS = 4
 
 
-class Service:
-    def __init__(self, broker: Broker) -> None:
+class Methods:
+    def __init__(self, broker: Service) -> None:
         self.folder = broker.folder.parent
         self.kafka = Kafka(broker.folder)
         self.kafka.new_topic(name="control-iceberg")  # Kafka Connect's sink needs it.
@@ -101,9 +103,9 @@ def delays_of(table, seen):
     """A record's first file counts, since compaction brings it again in another."""
     files, delays = set(), {}
     for location, seen_at in seen.items():
-        snapshot = json.loads(Path(location.removeprefix("file://")).read_text())
+        snapshot = json.loads(local_path(location).read_text())
         for task in table.scan(snapshot_id=snapshot["current-snapshot-id"]).plan_files():
-            if (path := task.file.file_path.removeprefix("file://")) not in files:
+            if (path := local_path(task.file.file_path)) not in files:
                 files.add(path)
                 rows = pq.read_table(path, columns=["part", "place", "sent_at"])
                 records = zip(rows[0].to_pylist(), rows[1].to_pylist(), strict=True)
@@ -115,12 +117,12 @@ def delays_of(table, seen):
 def main(parent: str) -> None:
     with (
         tempfile.TemporaryDirectory(dir=parent) as folder,
-        Broker(Path(folder) / "broker", flags=("-Xmx1g", "-XX:+UseParallelGC")) as broker,
+        own_broker(Path(folder) / "broker", flags=("-Xmx1g", "-XX:+UseParallelGC")) as broker,
     ):
-        service = Service(broker)
+        methods = Methods(broker)
         for line in sys.stdin:
             method, *arguments = json.loads(line)
-            print(json.dumps(getattr(service, method)(*arguments)), flush=True)
+            print(json.dumps(getattr(methods, method)(*arguments)), flush=True)
 
 
 if __name__ == "__main__":

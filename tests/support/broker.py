@@ -1,39 +1,32 @@
 """An Apache Kafka broker from Maven Central's jars. It needs only the standard library."""
 
+import contextlib
+import functools
 import json
-import socket
-import subprocess
 from pathlib import Path
-from typing import Self
 
 from support.installs import maven_jars, run_tool, tool
+from support.jvm import QUICK_START
 from support.paths import ROOT
-from support.servers import free_port
-from support.waiting import wait_until
+from support.servers import free_port, listens
+from support.services import Service
+from support.tls import self_signed
 
 USER = "frazil"
 PASSWORD = "frazil-secret"
 SECURITY = "org.apache.kafka.common.security"
-QUICK_START = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m")
+JVM_FLAGS = (*QUICK_START, "-Xmx512m")
 
 
-def listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-def java(*arguments: object, flags: tuple[str, ...] = QUICK_START) -> list[str]:
+def java(*arguments: object, flags: tuple[str, ...] = JVM_FLAGS) -> list[str]:
     jars = maven_jars(ROOT / "tests/java/kafka/pom.xml")
     quiet = ["-Djava.net.preferIPv4Stack=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
     return [tool("java"), *flags, *quiet, "-cp", f"{jars}/*", *map(str, arguments)]
 
 
 def secure_listeners(folder: Path) -> dict[str, str]:
-    """One certificate, cert.pem, is the broker's, the clients' and the authority of both."""
-    key, certificate = folder / "key.pem", folder / "cert.pem"
-    names = ["-subj", "/CN=kafka", "-addext", "subjectAltName=IP:127.0.0.1"]
-    files = ["-keyout", key, "-out", certificate]
-    run_tool("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *names, *files)
+    """One certificate is the broker's, the clients' and the authority of both."""
+    certificate, key = self_signed(folder)
     (folder / "both.pem").write_text(key.read_text() + certificate.read_text())
     modules = {
         "plain": f'plain.PlainLoginModule required user_{USER}="{PASSWORD}"',
@@ -95,30 +88,12 @@ def set_up(folder: Path, port: int, secure: bool = False) -> Path:
     return path
 
 
-class Broker:
-    """One of the caller's own, which it may kill and start again."""
+def launch(
+    port: int, folder: Path, secure: bool = False, flags: tuple[str, ...] = JVM_FLAGS
+) -> list[str]:
+    return java("kafka.Kafka", set_up(folder, port, secure), flags=flags)
 
-    def __init__(self, folder: Path, flags: tuple[str, ...] = QUICK_START) -> None:
-        folder.mkdir()
-        self.folder = folder
-        self._port = free_port()
-        self.address = f"127.0.0.1:{self._port}"
-        self._command = java("kafka.Kafka", set_up(folder, self._port), flags=flags)
-        self.start()
 
-    def start(self) -> None:
-        log = self.folder / "broker.log"
-        with log.open("a") as output:
-            self._process = subprocess.Popen(self._command, stdout=output, stderr=output)
-        wait_until(lambda: self._process.poll() is not None or listens(self._port), "the broker")
-        assert self._process.poll() is None, f"the broker ended:\n{log.read_text()}"
-
-    def kill(self) -> None:
-        self._process.kill()
-        self._process.wait()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.kill()
+def own_broker(folder: Path, flags: tuple[str, ...] = JVM_FLAGS) -> contextlib.closing[Service]:
+    """One that the caller may close and start again."""
+    return contextlib.closing(Service(folder, functools.partial(launch, flags=flags), listens))

@@ -5,21 +5,20 @@ import contextlib
 import functools
 import json
 import os
-import socket
 import subprocess
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
-import boto3
 import pyarrow as pa
 from pyiceberg.exceptions import CommitFailedException
 
 from support.installs import conda_programs, java_class_path, tool
+from support.jvm import QUICK_START
 from support.lake import Lake
-from support.minio import ACCESS_KEY, REGION, SECRET_KEY, Minio
+from support.minio import ACCESS_KEY, REGION, SECRET_KEY, Minio, aws_client
 from support.paths import BINARY, ROOT
-from support.servers import RUN_FOLDER, answers, shared_server
+from support.servers import RUN_FOLDER, answers, free_ports, shared_server
 from support.waiting import wait_until
 
 
@@ -29,7 +28,7 @@ def set_flags(properties: Mapping[str, str]) -> list[str]:
 
 def launch_java_rest(minio: Minio | None, port: int, folder: Path) -> list[object]:
     class_path = java_class_path(ROOT / "tests/java/rest_server/RestServer.java")
-    java = [tool("java"), "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", class_path]
+    java = [tool("java"), *QUICK_START, "-cp", class_path]
     warehouse = [f"file://{folder}/warehouse"]
     if minio:
         settings = [f"{key}={value}" for key, value in minio.properties.items()]
@@ -47,14 +46,6 @@ def java_rest_lake(minio: Minio | None = None) -> Lake:
     url = java_rest_server(minio)
     storage = minio.properties if minio else {}
     return Lake(["--catalog", url, *set_flags(storage)], {"uri": url} | storage)
-
-
-def free_ports(count: int) -> list[int]:
-    with contextlib.ExitStack() as stack:
-        listeners = [stack.enter_context(socket.socket()) for _ in range(count)]
-        for listener in listeners:
-            listener.bind(("127.0.0.1", 0))
-        return [listener.getsockname()[1] for listener in listeners]
 
 
 def seaweedfs_server() -> tuple[str, str]:
@@ -98,8 +89,7 @@ def seaweedfs_server() -> tuple[str, str]:
 def seaweedfs_lake() -> Lake:
     """A REST catalog that checks SigV4. It loses commits that race."""
     url, s3 = seaweedfs_server()
-    keys = {"aws_access_key_id": ACCESS_KEY, "aws_secret_access_key": SECRET_KEY}
-    tables = boto3.client("s3tables", endpoint_url=s3, region_name=REGION, **keys)
+    tables = aws_client("s3tables", s3)
     wait_until(lambda: answers(s3), "SeaweedFS's S3")
     with contextlib.suppress(tables.exceptions.ClientError):  # An earlier test has made it.
         tables.create_table_bucket(name="lake")

@@ -10,13 +10,14 @@ from unittest import mock
 import pyspark
 from pyspark.sql import SparkSession
 
-from support.broker import listens
+from support import jvm
 from support.installs import tool
 from support.paths import ROOT
+from support.servers import listens
 from support.services import Service
 
 SPARK_CLASS = Path(pyspark.__file__).parent / "bin/spark-class"
-QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+QUICK_START = " ".join(jvm.QUICK_START)
 # Spark runs a speculative task only on another host, and tells hosts apart by name.
 HOSTS = ("127.0.0.1", "localhost")
 

@@ -76,3 +76,10 @@ def substitute(text: str, substitutions: Substitutions) -> str:
         return text
     pattern = "|".join(map(re.escape, sorted(substitutions, key=len, reverse=True)))
     return re.sub(pattern, lambda old: str(substitutions[old[0]]), text)
+
+
+def adapt(text: str, substitutions: Substitutions) -> str:
+    """`substitute`, for a text that has to hold each of the words."""
+    unused = [old for old in substitutions if old not in text]
+    assert not unused, f"the text no longer has {unused}"
+    return substitute(text, substitutions)

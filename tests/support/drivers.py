@@ -4,7 +4,6 @@ import atexit
 import csv
 import functools
 import io
-import json
 import re
 import subprocess
 from typing import Any
@@ -13,6 +12,7 @@ from urllib.parse import quote
 import psycopg
 
 from support.installs import java_class_path, tool
+from support.jvm import QUICK_START, ask
 from support.paths import ROOT
 from support.server import Server
 
@@ -47,7 +47,7 @@ def with_psycopg(server: Server, statement: str) -> Rows:
 @functools.cache
 def jdbc_process() -> subprocess.Popen[bytes]:
     class_path = java_class_path(ROOT / "tests/java/JdbcTool.java")
-    settings = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Duser.timezone=UTC"]
+    settings = [*QUICK_START, "-Duser.timezone=UTC"]
     process = subprocess.Popen(
         [tool("java"), *settings, "-cp", class_path, "JdbcTool"],
         stdin=subprocess.PIPE,
@@ -61,11 +61,7 @@ def jdbc(server: Server, statement: str, *values: Any, fetch_size: int = 0) -> R
     login = f"user=frazil&password={quote(server.password or '')}"
     url = f"jdbc:postgresql://127.0.0.1:{server.sql_port}/frazil?{login}"
     request = {"url": url, "sql": statement, "parameters": values, "fetchSize": fetch_size}
-    process = jdbc_process()
-    assert process.stdin and process.stdout
-    process.stdin.write(json.dumps(request).encode() + b"\n")
-    process.stdin.flush()
-    reply = json.loads(process.stdout.readline())
+    reply = ask(jdbc_process(), request)
     if "error" in reply:
         raise SqlError(reply["sqlstate"], reply["error"])
     return list(reply["rows"])

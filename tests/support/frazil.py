@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -108,6 +109,13 @@ class Frazil:
 
     def sql_error(self, statements: str, status: int = 2) -> str:
         return self.run("sql", statements, *self.lake.flags, status=status).stderr
+
+    def run_script(self, *command: str | Path) -> str:
+        """The output of a program that finds `frazil` on its PATH, and has to succeed."""
+        env = self.env | {"PATH": f"{BINARY.parent}:{self.env['PATH']}"}
+        done = subprocess.run(command, cwd=self.dir, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
 
     def skip_audit(self, table: str) -> None:
         """For a table that the test damages on purpose."""

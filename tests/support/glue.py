@@ -9,12 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import boto3
 from botocore.model import Shape
 
 from support.catalogs import set_flags
 from support.lake import Lake
-from support.minio import ACCESS_KEY, REGION, SECRET_KEY, Minio
+from support.minio import ACCESS_KEY, SECRET_KEY, Minio, aws_client
 from support.proxy import Forward, Handler, Proxy, Request, Response, json_response
 from support.rest import require_sigv4
 from support.servers import shared_server
@@ -66,8 +65,7 @@ class Glue(Proxy):
     def __init__(self, minio: Minio) -> None:
         super().__init__(start_moto())
         self.minio = minio
-        keys = {"aws_access_key_id": ACCESS_KEY, "aws_secret_access_key": SECRET_KEY}
-        self.client = boto3.client("glue", endpoint_url=self.url, region_name=REGION, **keys)
+        self.client = aws_client("glue", self.url)
         self._writing = threading.Lock()
         self.on("(Create|Update)Table", self._check_version)
 

@@ -12,6 +12,7 @@ from typing import Any
 from pyiceberg.expressions.parser import parse
 
 from support.installs import java_class_path, tool
+from support.jvm import QUICK_START, ask
 from support.minio import ACCESS_KEY, SECRET_KEY
 from support.paths import ROOT
 from support.values import Row, convert, from_java, to_java
@@ -24,7 +25,7 @@ class JavaError(Exception):
 @functools.cache
 def jvm() -> subprocess.Popen[bytes]:
     class_path = java_class_path(ROOT / "tests/java/IcebergTool.java")
-    quick_start = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx2g"]
+    options = [*QUICK_START, "-Xmx2g"]
     # Java's Glue catalog takes no keys among its properties.
     settings = [
         "-Dfile.encoding=UTF-8",
@@ -32,7 +33,7 @@ def jvm() -> subprocess.Popen[bytes]:
         f"-Daws.secretAccessKey={SECRET_KEY}",
     ]
     process = subprocess.Popen(
-        [tool("java"), *quick_start, *settings, "-cp", class_path, "IcebergTool"],
+        [tool("java"), *options, *settings, "-cp", class_path, "IcebergTool"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
     )
@@ -96,12 +97,8 @@ class Java:
         self._catalog = {"catalog": catalog, "catalog_properties": dict(properties)}
 
     def _call(self, action: str, table: str, **arguments: Any) -> Any:
-        process = jvm()
-        assert process.stdin and process.stdout
         request = self._catalog | {"action": action, "table": table} | arguments
-        process.stdin.write(json.dumps(request).encode() + b"\n")
-        process.stdin.flush()
-        reply = json.loads(process.stdout.readline())
+        reply = ask(jvm(), request)
         if "error" in reply:
             raise JavaError(reply["error"])
         return reply["result"]

@@ -7,6 +7,7 @@ def test_streams(frazil, kafka):
     frazil.run("run", "p.sql", "--once")
 """
 
+import functools
 import json
 import os
 import uuid
@@ -17,8 +18,8 @@ from typing import Any, Self
 from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 
-from support import broker
-from support.servers import RUN_FOLDER, shared_server
+from support import broker, tls
+from support.servers import RUN_FOLDER, listens, shared_server
 from support.waiting import TIMEOUT, wait_until
 
 
@@ -34,7 +35,7 @@ class Kafka:
         ports = json.loads((folder / "ports.json").read_text())
         self.addresses = {name: f"127.0.0.1:{port}" for name, port in ports.items()}
         self.address = self.addresses["PLAINTEXT"]
-        self.certificate, self.key = folder / "cert.pem", folder / "key.pem"
+        self.certificate, self.key = folder / tls.CERTIFICATE, folder / tls.KEY
         self._settings = {
             "bootstrap.servers": self.address,
             "log_level": 0,
@@ -44,10 +45,7 @@ class Kafka:
 
     @classmethod
     def shared(cls) -> Self:
-        def launch(port: int, folder: Path) -> list[str]:
-            return broker.java("kafka.Kafka", broker.set_up(folder, port, secure=True))
-
-        shared_server("kafka", launch, is_ready=broker.listens)
+        shared_server("kafka", functools.partial(broker.launch, secure=True), is_ready=listens)
         return cls(Path(os.environ[RUN_FOLDER]) / "kafka")
 
     def new_topic(self, partitions: int = 1, name: str = "", **config: str) -> str:

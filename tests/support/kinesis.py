@@ -12,10 +12,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import boto3
-
 from support.installs import node_package
-from support.minio import ACCESS_KEY, REGION, SECRET_KEY
+from support.minio import ACCESS_KEY, REGION, SECRET_KEY, aws_client
 from support.servers import shared_server
 from support.waiting import wait_until
 
@@ -66,8 +64,7 @@ class Kinesis:
             return [node, "-e", SERVE, modules / "kinesalite", port]
 
         self.url = shared_server("kinesalite", launch)
-        keys = {"aws_access_key_id": ACCESS_KEY, "aws_secret_access_key": SECRET_KEY}
-        self.client = boto3.client("kinesis", endpoint_url=self.url, region_name=REGION, **keys)
+        self.client = aws_client("kinesis", self.url)
 
     def new_stream(self, shards: int = 1) -> "Stream":
         stream = Stream(self, f"s{uuid.uuid4().hex[:12]}")

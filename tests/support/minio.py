@@ -24,7 +24,14 @@ ENV = {
     "MINIO_UPDATE": "off",
     "MINIO_BROWSER": "off",
 }
+AWS_ENV = {"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": SECRET_KEY}
 READY_PATH = "/minio/health/cluster"
+
+
+def aws_client(service: str, url: str, **options: Any) -> Any:
+    """boto3's, with the keys that each look-alike of AWS takes."""
+    keys = {"aws_access_key_id": ACCESS_KEY, "aws_secret_access_key": SECRET_KEY}
+    return boto3.client(service, endpoint_url=url, region_name=REGION, **keys, **options)
 
 
 def launch(port: int, folder: Path, certificates: Path | None = None) -> list[object]:
@@ -60,8 +67,7 @@ class Minio:
         self.s3 = self.client("s3")
 
     def client(self, service: str) -> Any:
-        keys = {"aws_access_key_id": ACCESS_KEY, "aws_secret_access_key": SECRET_KEY}
-        return boto3.client(service, endpoint_url=self.url, region_name=REGION, **keys)
+        return aws_client(service, self.url)
 
     def new_bucket(self) -> str:
         name = f"test-{uuid.uuid4().hex[:12]}"

@@ -27,7 +27,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 from urllib.parse import parse_qsl, urlsplit
 
-from support.process import TIMEOUT
+from support.waiting import TIMEOUT
 
 HOP_HEADERS = {"connection", "keep-alive", "transfer-encoding", "proxy-connection", "expect"}
 RECORDED_BODY_BYTES = 1 << 20
@@ -109,21 +109,33 @@ def lose_reply(request: Request, forward: Forward) -> Response:
 
 
 class Hold:
-    """A handler that keeps a request waiting until it is released."""
+    """A handler that keeps a request waiting until it is released.
 
-    def __init__(self) -> None:
-        self._arrived, self._released = threading.Event(), threading.Event()
+    With `after`, the server has acted by then, and it is the reply that waits.
+    """
+
+    def __init__(self, after: bool = False) -> None:
+        self._after = after
+        self.reached, self._released, self._done = (threading.Event() for _ in range(3))
 
     def __call__(self, request: Request, forward: Forward) -> Response:
-        self._arrived.set()
+        response = forward(request) if self._after else None
+        self.reached.set()
         assert self._released.wait(TIMEOUT)
-        return forward(request)
+        self.response = response = response or forward(request)
+        self._done.set()
+        return response
 
     def await_request(self) -> None:
-        assert self._arrived.wait(TIMEOUT)
+        assert self.reached.wait(TIMEOUT)
 
     def release(self) -> None:
         self._released.set()
+
+    def finish(self) -> None:
+        """Releases the request, and waits until the server has answered it."""
+        self.release()
+        assert self._done.wait(TIMEOUT)
 
 
 def edit_reply(edit: Callable[[Any], object]) -> Handler:

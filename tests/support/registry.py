@@ -17,8 +17,8 @@ from google.protobuf import (
 )
 from google.type import date_pb2, timeofday_pb2
 
-from support.broker import QUICK_START
 from support.installs import installed, run_maven, tool
+from support.jvm import QUICK_START
 from support.paths import ROOT
 from support.servers import shared_server
 
@@ -46,7 +46,7 @@ def start_registry() -> str:
     def launch(port: int, folder: Path) -> list[object]:
         inputs = "".join(path.read_text() for path in sorted(PROJECT.rglob("*")) if path.is_file())
         jar = installed("registry", inputs, assemble) / "target/schema-registry-1-runner.jar"
-        return [tool("java"), *QUICK_START, f"-Dquarkus.http.port={port}", "-jar", jar]
+        return [tool("java"), *QUICK_START, "-Xmx512m", f"-Dquarkus.http.port={port}", "-jar", jar]
 
     return shared_server("registry", launch, f"{API}/subjects")
 

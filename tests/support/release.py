@@ -8,7 +8,6 @@ import contextlib
 import io
 import json
 import sqlite3  # noqa: F401 (see conftest.py)
-import subprocess
 import tarfile
 import tempfile
 from pathlib import Path
@@ -18,7 +17,7 @@ from support.catalogs import set_flags
 from support.frazil import Frazil
 from support.lake import Lake
 from support.minio import Minio
-from support.paths import BINARY, ROOT
+from support.paths import ROOT
 from support.servers import server_run
 
 FOLDER = ROOT / "tests/stored/release-1"
@@ -55,11 +54,8 @@ class Release:
             self._put(f"in/accounts/{day}-{part}.csv", rows.encode())
 
     def run_script(self) -> list[Any]:
-        env = self.frazil.env | {"PATH": f"{BINARY.parent}:{self.frazil.env['PATH']}"}
-        command = [FOLDER / "script.sh", *self.frazil.lake.flags]
-        done = subprocess.run(command, cwd=self.frazil.dir, env=env, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return [json.loads(line) for line in done.stdout.splitlines()]
+        output = self.frazil.run_script(FOLDER / "script.sh", *self.frazil.lake.flags)
+        return [json.loads(line) for line in output.splitlines()]
 
     def restore(self) -> None:
         with tarfile.open(FOLDER / "warehouse.tar.xz") as archive:

@@ -1,12 +1,12 @@
 """A local Spark with Iceberg's runtime, in one JVM for each pytest process."""
 
-import json
 import os
 import subprocess
 from pathlib import Path
 from typing import Any
 
 from support.installs import java_class_path, tool
+from support.jvm import QUICK_START, ask
 from support.lake import Lake
 from support.minio import ACCESS_KEY, SECRET_KEY
 from support.paths import ROOT
@@ -14,8 +14,9 @@ from support.paths import ROOT
 OPENED_PACKAGES = (
     "java.lang java.lang.invoke java.net java.nio java.util sun.nio.ch sun.util.calendar"
 )
-QUICK_START = [
-    *("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms512m", "-Xmx2g"),
+JVM_FLAGS = [
+    *QUICK_START,
+    *("-Xms512m", "-Xmx2g"),
     # With few rows, compiling a query takes longer than running it.
     "-Dspark.sql.codegen.wholeStage=false",
 ]
@@ -36,7 +37,7 @@ class Spark:
     def __init__(self, folder: Path) -> None:
         self._process = subprocess.Popen(
             [
-                *(tool("java"), *QUICK_START, f"-Djava.io.tmpdir={folder}"),
+                *(tool("java"), *JVM_FLAGS, f"-Djava.io.tmpdir={folder}"),
                 *(f"--add-opens=java.base/{name}=ALL-UNNAMED" for name in OPENED_PACKAGES.split()),
                 *(f"-Daws.accessKeyId={ACCESS_KEY}", f"-Daws.secretAccessKey={SECRET_KEY}"),
                 *("-cp", java_class_path(ROOT / "tests/java/spark/SparkSql.java"), "SparkSql"),
@@ -49,12 +50,9 @@ class Spark:
 
     def sql(self, lake: Lake, statement: str) -> list[dict[str, Any]]:
         """The rows, as Spark writes them in JSON. Each statement sees the tables as they are."""
-        assert self._process.stdin and self._process.stdout
         properties = lake.java_properties | {"cache-enabled": "false"}
         request = {"catalog": lake.name, "properties": properties, "sql": statement}
-        self._process.stdin.write(json.dumps(request).encode() + b"\n")
-        self._process.stdin.flush()
-        reply = json.loads(self._process.stdout.readline())
+        reply = ask(self._process, request)
         if "error" in reply:
             raise SparkError(reply["error"])
         return list(reply["rows"])

@@ -1,6 +1,5 @@
 """Many small commits, and a look at what they leave."""
 
-import json
 import os
 import time
 from collections.abc import Iterable, Mapping
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from support.frazil import Frazil
+from support.inputs import json_lines
 
 DAY = 24 * 3600
 
@@ -31,7 +31,7 @@ class Stream:
 
     def commit(self, records: Iterable[Any]) -> None:
         before = self._progress()
-        self.process.feed("".join(json.dumps(record) + "\n" for record in records))
+        self.process.feed(json_lines(records))
         self.until(lambda: self._progress() != before)
 
     def finish(self) -> str:
