@@ -235,6 +235,19 @@ def test_a_namespace_with_white_space_is_refused_before_any_call(frazil, hosted)
     assert hosted.catalog.requests == []
 
 
+def test_a_policy_reads_a_table_in_the_catalog_that_the_query_names(frazil):
+    frazil.write(
+        "p.sql",
+        """CREATE CONNECTION aws TO AWS (REGION = 'eu-west-1');
+           CREATE CONNECTION lake TO ICEBERG CATALOG
+             (CATALOG TYPE = 'GLUE', WAREHOUSE = 's3://in/lake/', AWS CONNECTION = aws);
+           CREATE MATERIALIZED VIEW totals AS SELECT count(*) AS n FROM lake.web.clicks;""",
+    )
+    statements = frazil.run("check", "--policy", "p.sql").json["Statement"]
+    [resources] = [each["Resource"] for each in statements if "glue:GetTable" in each["Action"]]
+    assert "arn:aws:glue:eu-west-1:*:table/web/clicks" in resources
+
+
 def test_a_policy_for_files_and_routed_tables(frazil):
     frazil.write(
         "p.sql",

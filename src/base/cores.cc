@@ -7,6 +7,7 @@
 #include <string>
 #include <thread>
 
+#include <pthread.h>
 #include <sched.h>
 
 namespace frazil {
@@ -45,6 +46,8 @@ int64_t CgroupV1Cores() {
 }
 
 }  // namespace
+
+void NameThisThread(const char* name) { pthread_setname_np(pthread_self(), name); }
 
 int UsableCores() {
   cpu_set_t allowed;

@@ -33,6 +33,12 @@ std::string ToLower(std::string_view text) {
   return lower;
 }
 
+std::string ToUpper(std::string_view text) {
+  std::string upper(text);
+  for (char& c : upper) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  return upper;
+}
+
 bool EqualsIgnoringCase(std::string_view a, std::string_view b) {
   return std::ranges::equal(a, b, {}, LowerLetter, LowerLetter);
 }
@@ -42,6 +48,12 @@ std::string_view Trim(std::string_view text) {
   while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
   while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
   return text;
+}
+
+void ReplaceAll(std::string& text, std::string_view old, std::string_view with) {
+  for (size_t at = 0; (at = text.find(old, at)) != std::string::npos; at += with.size()) {
+    text.replace(at, old.size(), with);
+  }
 }
 
 std::optional<int64_t> ParseInteger(std::string_view text) {
@@ -82,6 +94,12 @@ void AppendJsonString(std::string_view text, std::string& out) {
     out += c;
   }
   out += '"';
+}
+
+std::string JsonString(std::string_view text) {
+  std::string json;
+  AppendJsonString(text, json);
+  return json;
 }
 
 std::optional<std::string> Nearest(std::string_view word, std::span<const std::string> candidates) {

@@ -35,8 +35,11 @@ inline bool EqualsShort(std::string_view a, std::string_view b) {
 }
 
 std::string ToLower(std::string_view text);
+std::string ToUpper(std::string_view text);
 bool EqualsIgnoringCase(std::string_view a, std::string_view b);
 std::string_view Trim(std::string_view text);
+
+void ReplaceAll(std::string& text, std::string_view old, std::string_view with);
 
 // All of `text` as a decimal integer.
 std::optional<int64_t> ParseInteger(std::string_view text);
@@ -52,6 +55,7 @@ std::string Quoted(std::string_view text);
 
 // Appends `text`, which is UTF-8, to `out` as a JSON string.
 void AppendJsonString(std::string_view text, std::string& out);
+std::string JsonString(std::string_view text);
 
 // The candidate that `word` is most likely a misspelling of, if any is near.
 std::optional<std::string> Nearest(std::string_view word, std::span<const std::string> candidates);

@@ -59,8 +59,7 @@ std::vector<LogField> FieldsOf(const SinkStatus& status, int64_t rate) {
 std::string Fitted(std::string line, size_t width) {
   line = Printable(std::move(line));
   if (line.size() < width) return line;
-  while (width > 1 && (line[width - 1] & 0xc0) == 0x80) --width;
-  return line.substr(0, width - 1);
+  return std::string(CutToBytes(line, width - 1));
 }
 
 }  // namespace

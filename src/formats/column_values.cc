@@ -18,12 +18,6 @@ namespace {
 using iceberg::TypeKind;
 using enum TypeKind;
 
-constexpr int kMaxPrecision = 38;
-
-bool IsMoment(TypeKind kind) {
-  return kind == kDate || (kind >= kTimestamp && kind <= kTimestampTzNs);
-}
-
 TypeKind KindOf(const DateTime& moment) {
   return moment.has_zone ? kTimestampTz : moment.has_time ? kTimestamp : kDate;
 }
@@ -38,7 +32,7 @@ Need NeedOfString(std::string_view text, std::optional<DateOrder> order) {
 Need NeedOfNumber(std::string_view text, NumberForm form) {
   if (form != NumberForm::kInteger) return {{.kind = kDouble}};
   if (ParseLong(text)) return {{.kind = kLong}};
-  if (ParseDecimal(text, 0)) return {{.kind = kDecimal, .precision = kMaxPrecision}};
+  if (ParseDecimal(text, 0)) return {{.kind = kDecimal, .precision = kMaxDecimalDigits}};
   return {{.kind = kString}};
 }
 

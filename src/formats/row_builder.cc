@@ -14,16 +14,8 @@ namespace {
 constexpr size_t kMaxRescueNotes = 16;
 
 std::string Shortened(std::string_view json) {
-  size_t shown = 60;
-  if (json.size() <= shown) return std::string(json);
-  while ((json[shown] & 0xc0) == 0x80) --shown;  // Not inside a character.
-  return Concat(json.substr(0, shown), "...");
-}
-
-std::string AsJson(std::string_view text) {
-  std::string json;
-  AppendJsonString(text, json);
-  return json;
+  constexpr size_t kShownBytes = 60;
+  return Concat(CutToBytes(json, kShownBytes), json.size() > kShownBytes ? "..." : "");
 }
 
 // A column's type lacks its fields.
@@ -114,6 +106,12 @@ std::optional<std::string> RowBuilder::EndRow(Trace trace) {
   return std::nullopt;
 }
 
+std::optional<std::string> RowBuilder::EndExtraRow() {
+  std::optional<std::string> fault = EndRow({});
+  if (!fault) ++result_.extra_rows;
+  return fault;
+}
+
 void RowBuilder::AddSharedFields() {
   const std::vector<SharedField>& fields = state_.layout.shared_fields;
   for (size_t i = 0; i < fields.size(); ++i) {
@@ -122,13 +120,13 @@ void RowBuilder::AddSharedFields() {
     if (i == shared_columns_.size()) shared_columns_.push_back(root_.Field(name));
     ColumnBuilder* column = shared_columns_[i];
     if (column == nullptr) {
-      if (cell) RescueField(root_, name, AsJson(*cell), RescueCause::kNoColumn);
+      if (cell) RescueField(root_, name, JsonString(*cell), RescueCause::kNoColumn);
     } else if (column->is_ignored() || column->adopted_ || !root_.Claim(*column)) {
       continue;
     } else if (!cell) {
       column->Null();
     } else if (!(*cell == "NULL" ? column->NullWord(*cell) : column->Cell(*cell))) {
-      Rescue(*column, AsJson(*cell));
+      Rescue(*column, JsonString(*cell));
     }
   }
 }

@@ -49,8 +49,8 @@ class RowBuilder {
   // `trace` matters only if wants_traces().
   std::optional<std::string> EndRow(Trace trace);
   bool wants_traces() const { return state_.layout.wants_traces; }
-  // After EndRow(): the same record goes on to give another row, or to be rejected.
-  void NoteExtraRow() { ++result_.extra_rows; }
+  // As EndRow(), but the same record goes on to give another row, or to be rejected.
+  std::optional<std::string> EndExtraRow();
   // For a reader whose record, such as a heartbeat, is neither a row nor bad. Whoever would end the
   // row asks first.
   void Skip() { is_skipped_ = true; }

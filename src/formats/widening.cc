@@ -24,10 +24,6 @@ bool IsNumber(TypeKind kind) { return IsExact(kind) || kind == kFloat || kind ==
 bool HasZone(TypeKind kind) { return kind == kTimestampTz || kind == kTimestampTzNs; }
 bool HasNanoseconds(TypeKind kind) { return kind == kTimestampNs || kind == kTimestampTzNs; }
 bool IsBytes(TypeKind kind) { return kind == kBinary || kind == kFixed; }
-bool IsMoment(TypeKind kind) {
-  return kind == kDate || kind == kTimestamp || HasZone(kind) || HasNanoseconds(kind);
-}
-
 int WholeDigits(const Type& type) {
   return type.kind == kInt ? 10 : type.kind == kLong ? 19 : type.precision - type.scale;
 }

@@ -27,6 +27,12 @@ struct Surprise {
   std::optional<iceberg::Field> described;  // In place of those: a top-level column, whole.
 };
 
+// A date, or a timestamp of any kind.
+inline bool IsMoment(iceberg::TypeKind kind) {
+  using enum iceberg::TypeKind;
+  return kind == kDate || (kind >= kTimestamp && kind <= kTimestampTzNs);
+}
+
 // The narrowest type for the values of both. Where none holds both, a struct beats a map, a map a
 // list, a list a single value, and that an empty container; the loser's values are rescued.
 Need Join(const Need& a, const Need& b);

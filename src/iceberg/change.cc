@@ -392,7 +392,10 @@ Result<TableMetadata> Apply(const TableMetadata* base, const TableChange& change
   for (const Update& update : change.updates) ARROW_RETURN_NOT_OK(updater.Apply(update));
   TableMetadata table = std::move(updater).Finish();
   ARROW_RETURN_NOT_OK(CheckWhole(table));
-  if (base == nullptr || CheckLayout(*base).ok()) ARROW_RETURN_NOT_OK(CheckLayout(table));
+  // A fault that another writer has left is no reason to refuse this change.
+  if (Status layout = CheckLayout(table); !layout.ok()) {
+    if (base == nullptr || CheckLayout(*base).ok()) return layout;
+  }
   DropStepsFromLog(change, table);
   return table;
 }

@@ -5,6 +5,7 @@
 
 #include <arrow/util/thread_pool.h>
 
+#include "base/cores.h"
 #include "base/log.h"
 #include "base/log_context.h"
 #include "base/trouble.h"
@@ -53,6 +54,7 @@ DecodeQueue::~DecodeQueue() {
 }
 
 void DecodeQueue::ReadAll() {
+  NameThisThread("frazil-reader");
   int64_t bytes_read = 0;
   bool was_idle = false;
   Duration last_chunk = SystemClock().Elapsed();
@@ -118,6 +120,7 @@ void DecodeQueue::Submit(const std::shared_ptr<Job>& job) {
 }
 
 void DecodeQueue::Decode(const std::shared_ptr<Job>& job) {
+  NameThisThread("frazil-pool");  // Or it would keep the name of the reader, which has started it.
   DecodedChunk& result = job->result;
   std::unique_lock lock(mutex_);
   while (!is_closing_ && result.layout != layout_) {

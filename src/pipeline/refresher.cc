@@ -67,7 +67,8 @@ class Refresher {
 
   Result<std::vector<std::string>> Explain() {
     Positions positions;
-    ARROW_ASSIGN_OR_RAISE(const std::optional<Table> table, LoadTable());
+    ARROW_ASSIGN_OR_RAISE(const std::optional<Table> table,
+                          options_.catalog->Load(ProgressHolderOf(sink_.table)));
     if (table) {
       ARROW_ASSIGN_OR_RAISE(const auto progress,
                             FindProgress(*table->metadata, ProgressNameOf(sink_), sink_.branch));

@@ -26,12 +26,6 @@ void ForEachPart(Name& name, const Visit& visit) {
   visit(name.name);
 }
 
-void ReplaceAll(std::string& text, std::string_view old, std::string_view with) {
-  for (size_t at = 0; (at = text.find(old, at)) != std::string::npos; at += with.size()) {
-    text.replace(at, old.size(), with);
-  }
-}
-
 TableName Filled(TableName pattern, const std::string& column, std::string_view value) {
   ForEachPart(pattern, [&](std::string& part) { ReplaceAll(part, "{" + column + "}", value); });
   return pattern;

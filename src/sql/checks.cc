@@ -60,8 +60,7 @@ void CheckQuery(const SinkDefinition& sink, Session& session, Checklist& checkli
 void CheckSink(const SinkDefinition& sink, Session& session, Checklist& checklist) {
   Environment& environment = session.environment;
   // A routed sink's tables are not known yet, so its own stands in for them.
-  const TableName& name = sink.options.table;
-  const TableName table = IsRouted(name) ? CompanionOf(name) : name;
+  const TableName table = ProgressHolderOf(sink.options.table);
   CheckCatalog(CatalogOf(sink, environment), table, environment.clock, checklist);
   if (sink.refresh && !checklist.FirstFailure()) CheckQuery(sink, session, checklist);
 }
@@ -112,18 +111,14 @@ Result<IamPolicy> PolicyFor(const Session& session, const ObjectFilter& is_wante
   }
   for (const auto& sink : sinks) {
     const TableName& own = sink->options.table;
-    const TableName keeper = IsRouted(own) ? CompanionOf(own) : own;
+    const TableName keeper = ProgressHolderOf(own);
     for (const TableName& table :
          {own, keeper, PositionTableName(keeper), DeadLetterTableName(HomeOf(own))}) {
       policy.AllowTable(CatalogOf(*sink, environment), table, /*writes=*/true);
     }
     for (const auto& [name, source] : sink->sources)
       source->connector->ListRights(environment, policy);
-    for (const std::string& name : sink->tables) {
-      const auto source = FindObject<SourceDefinition>(session.objects, SplitAtDots(name));
-      TableLink link;
-      ARROW_ASSIGN_OR_RAISE(link.name, ParseTableName(name));
-      if (source && source->table) link = *source->table;
+    for (const TableLink& link : sink->links) {
       policy.AllowTable(CatalogOf(link, environment), link.name, /*writes=*/false);
     }
   }

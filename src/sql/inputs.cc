@@ -34,6 +34,7 @@ Status Collect(Parser& parser, query::Syntax& query, Inputs& inputs, int& views)
     const TableLink link = LinkOf(objects, name);
     if (link.catalog && !source) parser.NoteUse(link.catalog);
     inputs.tables.insert(ToLower(ToString(link.name)));
+    inputs.links.push_back(link);
     if (source || !view) return Status::OK();
     if (view->refresh) {
       inputs.has_materialized_view = true;

@@ -11,6 +11,7 @@
 #include "query/syntax.h"
 #include "sql/parser.h"
 #include "sql/source.h"
+#include "sql/table_link.h"
 
 namespace frazil::sql {
 
@@ -18,6 +19,7 @@ struct Inputs {
   // Sources that are no tables, by the names that the query has for them.
   std::map<std::string, std::shared_ptr<const SourceDefinition>> streams;
   std::set<std::string> tables;  // And views; as FullNameOf() gives them.
+  std::vector<TableLink> links;  // The same, with their catalogs.
   bool has_materialized_view = false;
   bool has_changed_query = false;
 };

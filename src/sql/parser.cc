@@ -267,10 +267,4 @@ std::string Alternatives(const std::vector<std::string>& words) {
   return text;
 }
 
-std::string ToUpper(std::string_view text) {
-  std::string upper(text);
-  for (char& c : upper) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
-  return upper;
-}
-
 }  // namespace frazil::sql

@@ -108,6 +108,5 @@ Status LocateInDefinition(const Place& place, const Status& status);
 
 // "a, b or c".
 std::string Alternatives(const std::vector<std::string>& words);
-std::string ToUpper(std::string_view text);
 
 }  // namespace frazil::sql

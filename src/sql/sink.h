@@ -14,6 +14,7 @@
 #include "pipeline/sink.h"
 #include "sql/connection.h"
 #include "sql/source.h"
+#include "sql/table_link.h"
 
 namespace frazil::sql {
 
@@ -29,6 +30,7 @@ struct SinkDefinition : Object {
   std::vector<std::shared_ptr<const SourceDefinition>> landed;
   std::vector<std::string> input_name;  // If it names one and has no query.
   std::set<std::string> tables;         // All that it reads, as FullNameOf() gives them.
+  std::vector<TableLink> links;         // The same, with their catalogs.
 
   std::shared_ptr<const Connection> catalog;  // Null for the command line's.
   std::shared_ptr<const Connection> aws;      // Null for the catalog's own access to storage.

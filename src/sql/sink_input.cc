@@ -86,6 +86,7 @@ Status ReadStreams(const Place& place, std::string query, const Inputs& inputs,
   sink.query = std::move(query);
   sink.sources = inputs.streams;
   sink.tables = inputs.tables;
+  sink.links = inputs.links;
   for (const auto& [name, source] : sink.sources) {
     if (!source->snowplow) continue;
     sink.options.max_columns = kMaxColumns;
@@ -102,9 +103,11 @@ Status ReadStreams(const Place& place, std::string query, const Inputs& inputs,
 void ReadTables(std::string query, const Inputs& inputs, SinkDefinition& sink) {
   sink.refresh = {.query = std::move(query)};
   sink.tables = inputs.tables;
+  sink.links = inputs.links;
   for (const auto& [name, source] : inputs.streams) {
     sink.landed.push_back(source);
     sink.tables.insert(FullNameOf(SplitAtDots(source->name)));
+    sink.links.push_back({.name = ParseTableName(source->name).ValueOr({})});
   }
 }
 

@@ -138,6 +138,7 @@ Client::Client(Settings settings, HttpOptions http, const RetryPolicy& retries, 
 
 Result<std::shared_ptr<Client>> Client::Make(Settings settings, Clock& clock) {
   ARROW_ASSIGN_OR_RAISE(HttpOptions http, HttpOptionsFrom(settings.properties));
+  if (settings.is_aws()) DefaultToAwsAuthorities(http);
   ARROW_ASSIGN_OR_RAISE(const RetryPolicy retries,
                         RetryPolicyFrom(settings.properties, "http.retry."));
   auto client = std::make_shared<Client>(std::move(settings), std::move(http), retries, clock);

@@ -154,9 +154,7 @@ class DebeziumReader final : public MessageFormat::Reader {
 
   Fault AddExtraRow(const Row& key, char code) {
     Fault fault = WriteKey(key, code);
-    if (!fault) fault = rows_.EndRow({});
-    if (!fault) rows_.NoteExtraRow();
-    return fault;
+    return fault ? fault : rows_.EndExtraRow();
   }
 
   // With a full replica identity, `before` has the values.

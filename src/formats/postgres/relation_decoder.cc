@@ -132,9 +132,7 @@ class RelationReader final : public MessageFormat::Reader {
 
   Fault AddExtraRow(const Tuple& tuple, char code) {
     Fault fault = Write(tuple, code);
-    if (!fault) fault = rows_.EndRow({});
-    if (!fault) rows_.NoteExtraRow();
-    return fault;
+    return fault ? fault : rows_.EndExtraRow();
   }
 
   Fault Write(const Tuple& tuple, char code) {
@@ -163,10 +161,9 @@ class RelationReader final : public MessageFormat::Reader {
   }
 
   void KeepWithoutColumn(const Relation::Column& source, const Cell& cell) {
-    std::string json;
-    AppendJsonString(cell.form == Form::kText ? std::string(cell.bytes)
-                                              : BinaryAsText(source.type.type, cell.bytes),
-                     json);
+    const std::string json =
+        JsonString(cell.form == Form::kText ? std::string(cell.bytes)
+                                            : BinaryAsText(source.type.type, cell.bytes));
     rows_.RescueField(rows_.root(), source.name, json, RescueCause::kNoColumn);
   }
 

@@ -58,9 +58,7 @@ constexpr auto kBinaryTypes = std::to_array<Known>({
 });
 
 void Rescue(RowBuilder& rows, ColumnBuilder& column, std::string_view text) {
-  std::string json;
-  AppendJsonString(text, json);
-  rows.Rescue(column, json);
+  rows.Rescue(column, JsonString(text));
 }
 
 Kind MomentKindOf(TypeKind kind) {

@@ -131,9 +131,7 @@ class EventReader final : public MessageFormat::Reader {
 
   [[gnu::noinline]] void Convert(std::string_view text, ColumnBuilder& column) {
     if (!rows_.root().Claim(column) || column.Convert(text)) return;
-    std::string json;
-    AppendJsonString(text, json);
-    rows_.Rescue(column, json);
+    rows_.Rescue(column, JsonString(text));
   }
 
   // Without a column it only checks.

@@ -227,9 +227,7 @@ std::string Scalar::ToText() const {
 
 std::string Scalar::ToJson() const {
   if (kind <= Kind::kDouble && std::isfinite(floating)) return ToText();
-  std::string json;
-  AppendJsonString(ToText(), json);
-  return json;
+  return JsonString(ToText());
 }
 
 ArrowValue::ArrowValue(const arrow::ArraySpan& array, const Type& type, int64_t index)

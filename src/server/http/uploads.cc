@@ -43,13 +43,6 @@ Status Failure(const fs::path& path) {
                std::system_category().message(errno), "). Look at the server's disk");
 }
 
-Status Sync(const fs::path& path) {
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  const Status status = descriptor >= 0 && ::fsync(descriptor) == 0 ? Status::OK() : Failure(path);
-  if (descriptor >= 0) ::close(descriptor);
-  return status;
-}
-
 // Unfinished files, and those that were dropped on a form that was never sent.
 void SweepAbandoned(const fs::path& folder, const sql::Objects& objects) {
   std::error_code ignored;
@@ -65,10 +58,10 @@ void SweepAbandoned(const fs::path& folder, const sql::Objects& objects) {
 
 // A sink sees the file only once it is whole.
 Status Finish(const fs::path& draft, const fs::path& path) {
-  ARROW_RETURN_NOT_OK(Sync(draft));
+  ARROW_RETURN_NOT_OK(SyncFile(draft));
   if (::link(draft.c_str(), path.c_str()) != 0) return Failure(path);
   ::unlink(draft.c_str());
-  return Sync(path.parent_path());
+  return SyncFolder(path.parent_path());
 }
 
 Result<Reply> Upload(Service& service, Call& call) {

@@ -102,7 +102,7 @@ Result<Outcome> Client::Run(const std::string& text, bool only_describes) {
       {"CLOSE", &Client::Close},
   });
   const sql::Token first = sql::FirstToken(text);
-  if (first.Is("SAVEPOINT") || first.Is("RELEASE")) return Outcome{sql::ToUpper(first.value)};
+  if (first.Is("SAVEPOINT") || first.Is("RELEASE")) return Outcome{ToUpper(first.value)};
   if (first.Is("COPY")) {
     return Refuse(Cause::kUnsupported,
                   "there is no COPY. Use INSERT or a webhook, or psql --csv for rows");
@@ -155,15 +155,15 @@ Status Client::Change(const std::string& name, const std::optional<std::string>&
   if (name == "role" || name == "authorization") {
     return Refuse(Cause::kUnsupported, "a connection keeps its role. Log in as the other");
   }
-  if (name == "statement_timeout" && value) {
-    ARROW_ASSIGN_OR_RAISE(timeout_, ParseDuration(ParseInteger(*value) ? *value + "ms" : *value));
-  } else if (name == "statement_timeout") {
-    timeout_.reset();
-  }
   if (value &&
       (settings_.size() > kMaxSettings || name.size() + value->size() > kMaxSettingBytes)) {
     return Refuse(Cause::kTooLarge, "a connection has at most ", kMaxSettings, " settings, of ",
                   kMaxSettingBytes, " bytes");
+  }
+  if (name == "statement_timeout" && value) {
+    ARROW_ASSIGN_OR_RAISE(timeout_, ParseDuration(ParseInteger(*value) ? *value + "ms" : *value));
+  } else if (name == "statement_timeout") {
+    timeout_.reset();
   }
   settings_.erase(name);
   if (value) settings_[name] = *value;

@@ -82,7 +82,7 @@ Status AddPortal(Portals& portals, const std::string& name, std::shared_ptr<Port
   if (portals.contains(name) && !name.empty()) {
     return Refuse(Cause::kExists, "the cursor ", Quoted(name), " is open already. Close it first");
   }
-  if (portals.size() > kMaxPortals && !name.empty()) {
+  if (!name.empty() && portals.size() - portals.count("") >= kMaxPortals) {
     return Refuse(Cause::kTooLarge, "a connection has at most ", kMaxPortals,
                   " open cursors. Close one");
   }

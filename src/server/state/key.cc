@@ -86,11 +86,7 @@ Status CreateKeyFile(const fs::path& file) {
                    std::system_category().message(errno));
   }
   fs::remove_all(room, ignored);
-  if (const int descriptor = ::open(folder.c_str(), O_RDONLY | O_CLOEXEC); descriptor >= 0) {
-    ::fsync(descriptor);
-    ::close(descriptor);
-  }
-  return status;
+  return status.ok() ? SyncFolder(folder) : status;
 }
 
 }  // namespace

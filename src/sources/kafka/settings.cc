@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <string_view>
 #include <utility>
 
@@ -26,11 +25,6 @@ constexpr std::array<std::string_view, 10> kReserved = {
 template <typename... Parts>
 Status Usage(Parts&&... parts) {
   return Error(ErrorKind::kUsage, std::forward<Parts>(parts)...);
-}
-
-std::string ToUpper(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
-  return text;
 }
 
 Status AddSasl(const KafkaConnection& connection, Properties& settings) {

@@ -22,10 +22,12 @@ Status CheckReadable(const std::vector<PublishedTable>& tables, const std::strin
 std::string TargetOf(const PublishedTable& table, const std::string& pattern) {
   if (pattern.empty()) return std::to_string(table.oid);
   if (!pattern.contains("{table}")) return "";
-  std::string name =
-      ToLower(Concat(pattern.contains("{schema}") ? table.schema : "", '\n', table.name));
-  std::ranges::replace_if(name, [](char c) { return c == '.' || c == ' '; }, '_');
-  return name;
+  std::string target = pattern;
+  for (auto [column, name] : {std::pair("{schema}", table.schema), {"{table}", table.name}}) {
+    std::ranges::replace_if(name, [](char c) { return c == '.' || c == ' '; }, '_');
+    ReplaceAll(target, column, ToLower(name));
+  }
+  return target;
 }
 
 Result<std::vector<PublishedTable>> UsableTables(Server& server,
