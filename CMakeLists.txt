@@ -53,6 +53,10 @@ target_link_libraries(frazil_core PUBLIC
   ${KAFKA_LIBRARY} ${RE2_LIBRARY} $<LINK_ONLY:protobuf::libprotobuf>)
 set_source_files_properties(src/base/version.cc PROPERTIES
   COMPILE_DEFINITIONS FRAZIL_VERSION="${PROJECT_VERSION}" SKIP_PRECOMPILE_HEADERS ON)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  set_source_files_properties(src/sources/files/hasher_avx2.cc PROPERTIES
+    COMPILE_OPTIONS -mavx2 SKIP_PRECOMPILE_HEADERS ON)
+endif()
 
 # With GCC a larger precompiled header costs more to load than it saves.
 set(common_headers <algorithm> <chrono> <functional> <map> <memory> <mutex> <optional> <span>

@@ -360,6 +360,7 @@ def test_a_running_sink_follows_every_change(frazil):
         1,
     ]
     frazil.load("-", "--table", "n.t", *flags, input='{"id": 4}\n')
+    assert frazil.rows("n.t", where="id = 4") == [{"v": None, "id": 4, "q": None, "price": None}]
 
 
 def test_a_sink_whose_key_is_renamed_stops(frazil):

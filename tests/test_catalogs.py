@@ -158,7 +158,6 @@ def test_replace_and_branches(frazil, table):
     assert frazil.rows(table, branch="audit", order_by="id") == numbered([1, 2])
 
 
-@needs("version 3")
 def test_version_3(frazil, table):
     for number in (1, 2):
         frazil.write("a.jsonl", numbered([number]), append=True)

@@ -72,8 +72,7 @@ def test_a_load_that_is_killed_again_and_again(frazil, seed):
         # Each step of a commit writes a file, so counting them spreads the kills over the steps.
         limit = len(stored_files(frazil)) + rng.randrange(1, 12)
         load = frazil.start_load("in", *TABLE, *OFTEN)
-        while load.running and len(stored_files(frazil)) < limit:
-            pass
+        load.spin_until(lambda limit=limit: len(stored_files(frazil)) >= limit)
         assert load.kill().status in (0, -signal.SIGKILL)
 
     frazil.load("in", *TABLE)

@@ -324,8 +324,7 @@ def test_a_kill_between_the_commits_of_routed_tables(frazil, kafka):
         kafka.produce(topic, values, partition=partition)
     pipeline = kafka.pipeline(topic, table="{kind}", sink="COMMIT INTERVAL = '1h'")
     process = frazil.start("run", frazil.write("p.sql", pipeline), "--once")
-    while process.running and len(list(frazil.warehouse.glob("n/k[0-9]*/metadata/snap-*"))) < 2:
-        pass
+    process.spin_until(lambda: len(list(frazil.warehouse.glob("n/k[0-9]*/metadata/snap-*"))) >= 2)
     process.kill()
     once(frazil, pipeline)
     for kind in range(kinds):

@@ -310,6 +310,7 @@ def test_two_tables_do_not_share_a_name(db, frazil, other):
     db(f"CREATE SCHEMA archive; CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE {other} (LIKE t)")
     db(PUBLISH)
     assert "would go to the same table. Put {schema}" in db.sync(status=1).stderr
+    assert not frazil.exists("n.t") and db.slots() == []
 
 
 def test_two_tables_do_not_share_a_name_that_the_pattern_joins(db):
@@ -317,7 +318,6 @@ def test_two_tables_do_not_share_a_name_that_the_pattern_joins(db):
     db("CREATE SCHEMA a_b; CREATE TABLE a_b.c (id int PRIMARY KEY)" + PUBLISH)
     db.declare(table="{schema}_{table}")
     assert "would go to the same table" in db.sync(status=1).stderr
-    assert not frazil.exists("n.t") and db.slots() == []
 
 
 @pytest.mark.parametrize("identity", ["DEFAULT", "FULL"])

@@ -1,14 +1,13 @@
 """{column} in a table's name: each row once, in the table that its value names."""
 
 import json
+import os
 import random
 import signal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-
-from support.paths import BINARY
 
 TABLE = ("--table", "n.e_{kind}")
 OFTEN = ("--commit-interval", "1ms")
@@ -133,8 +132,7 @@ def test_loads_that_race_and_are_killed(frazil, seed):
         records += more
         limit = files() + rng.randrange(1, 8 * (2 + step))
         loads = [frazil.start_load("in", *TABLE, *OFTEN) for _ in range(2)]
-        while loads[0].running and files() < limit:
-            pass
+        loads[0].spin_until(lambda limit=limit: files() >= limit)
         assert {load.kill().status for load in loads} <= {0, -signal.SIGKILL}
     frazil.load("in", *TABLE)
     assert routed(frazil) == by_kind(records)
@@ -157,11 +155,10 @@ def test_a_topic_routed_to_200_tables_keeps_its_memory_and_survives_a_kill(frazi
         return len(list(frazil.warehouse.glob("n/e_k[0-9]*/metadata/snap-*")))
 
     sink = frazil.start(*command)
-    while sink.note_memory() and delivered() < 10:
-        pass
+    sink.spin_until(lambda: not sink.note_memory() or delivered() >= 10)
     sink.kill()
     assert 0 < delivered() < 200, sink.describe()
-    assert 0 < sink.peak_memory <= 1 << 30 or BINARY.parent.name in ("asan", "tsan")
+    assert 0 < sink.peak_memory <= 1 << 30 or "FRAZIL_SANITIZER" in os.environ
 
     records.append(records[0] | {"id": len(records)})
     kafka.produce(topic, records[-1:])

@@ -6,6 +6,7 @@
 
 #include <arrow/array/data.h>
 #include <arrow/type.h>
+#include <boost/unordered/unordered_flat_map.hpp>
 
 #include "base/null_array.h"
 #include "base/text.h"
@@ -21,6 +22,11 @@ using iceberg::TypeKind;
 constexpr int kMaxNewFields = 4096;
 
 }  // namespace
+
+struct ColumnBuilder::FieldIndex {
+  boost::unordered_flat_map<std::string_view, ColumnBuilder*> by_name;
+  boost::unordered_flat_map<std::string, ColumnBuilder*> by_lower_name;
+};
 
 ColumnBuilder::ColumnBuilder(const Column& column, ColumnBuilder* parent, BuildState& state)
     : kind_(column.type.kind),
@@ -40,6 +46,8 @@ ColumnBuilder::ColumnBuilder(const Column& column, ColumnBuilder* parent, BuildS
     if (child.required || child.write_default.index() != 0) checked_fields_.push_back(&builder);
   }
 }
+
+ColumnBuilder::~ColumnBuilder() = default;
 
 void ColumnBuilder::Null() {
   if (column_.required) Fail("is null");
@@ -67,27 +75,26 @@ void ColumnBuilder::Adopt(std::shared_ptr<arrow::ArrayData> values) {
 }
 
 ColumnBuilder* ColumnBuilder::Field(std::string_view name) {
-  if (fields_by_name_.empty()) {
-    for (const auto& child : children_) fields_by_name_.emplace(child->name_, child.get());
+  if (!fields_) {
+    fields_ = std::make_unique<FieldIndex>();
+    fields_->by_name.reserve(children_.size());
+    for (const auto& child : children_) fields_->by_name.emplace(child->name_, child.get());
   }
-  const auto exact = fields_by_name_.find(name);
-  if (exact == fields_by_name_.end() && fields_by_lower_name_.empty()) {
-    for (const auto& child : children_)
-      fields_by_lower_name_.emplace(ToLower(child->name_), child.get());
-  }
-  ColumnBuilder* field = nullptr;
-  if (exact != fields_by_name_.end()) {
-    field = exact->second;
-  } else if (const auto other = fields_by_lower_name_.find(ToLower(name));
-             other != fields_by_lower_name_.end()) {
-    field = other->second;
-  } else {
-    field = AddField(name);
-  }
+  const auto exact = fields_->by_name.find(name);
+  ColumnBuilder* field = exact != fields_->by_name.end() ? exact->second : OtherField(name);
   // Even a field that has only nulls is announced, so that it keeps its place among the others.
   if (field != nullptr && field->new_column_ && !field->surprise_ && !field->is_ignored())
     field->Note({});
   return field;
+}
+
+ColumnBuilder* ColumnBuilder::OtherField(std::string_view name) {
+  auto& by_lower_name = fields_->by_lower_name;
+  if (by_lower_name.empty()) {
+    for (const auto& child : children_) by_lower_name.emplace(ToLower(child->name_), child.get());
+  }
+  const auto other = by_lower_name.find(ToLower(name));
+  return other != by_lower_name.end() ? other->second : AddField(name);
 }
 
 ColumnBuilder* ColumnBuilder::AddField(std::string_view name) {
@@ -98,8 +105,8 @@ ColumnBuilder* ColumnBuilder::AddField(std::string_view name) {
   ColumnBuilder* field =
       children_.emplace_back(std::make_unique<ColumnBuilder>(*column, this, state_)).get();
   field->new_column_ = std::move(column);
-  fields_by_name_.emplace(name, field);
-  fields_by_lower_name_.emplace(ToLower(name), field);
+  fields_->by_name.emplace(field->name_, field);
+  fields_->by_lower_name.emplace(ToLower(name), field);
   return field;
 }
 

@@ -7,12 +7,10 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include <arrow/type_fwd.h>
@@ -44,6 +42,7 @@ struct BuildState {
 class ColumnBuilder {
  public:
   ColumnBuilder(const Column& column, ColumnBuilder* parent, BuildState& state);
+  ~ColumnBuilder();
 
   const Column& column() const { return column_; }
   iceberg::TypeKind kind() const { return kind_; }
@@ -142,10 +141,7 @@ class ColumnBuilder {
  private:
   friend class RowBuilder;
   enum class Syntax : uint8_t { kString, kCell };
-  struct NameHash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
-  using FieldIndex = std::unordered_map<std::string, ColumnBuilder*, NameHash, std::equal_to<>>;
+  struct FieldIndex;
 
   bool is_provisional() const { return column_.standing == Standing::kProvisional; }
   bool StoreIfString(std::string_view text) {
@@ -175,6 +171,7 @@ class ColumnBuilder {
   bool Want(const Need& need);
   bool Widen(const Need& need);
   void Note(Surprise surprise);
+  ColumnBuilder* OtherField(std::string_view name);
   ColumnBuilder* AddField(std::string_view name);
   void FillAbsentFields();
   void Fail(std::string_view why);
@@ -200,8 +197,7 @@ class ColumnBuilder {
   std::vector<std::unique_ptr<ColumnBuilder>> children_;
   std::vector<ColumnBuilder*> checked_fields_;  // Required, or with a default.
   int64_t entry_bytes_ = 0;
-  FieldIndex fields_by_name_;
-  FieldIndex fields_by_lower_name_;
+  std::unique_ptr<FieldIndex> fields_;  // Made when a field is first looked up.
 
   std::unique_ptr<Column> new_column_;  // What `column_` refers to, if the layout lacks it.
   std::optional<Surprise> surprise_;    // Of all the rows so far.

@@ -43,6 +43,12 @@ int WidthOf(const iceberg::Type& type) {
   }
 }
 
+// In a sparse column most stretches of values are one long.
+void SetBits(uint8_t* bits, int64_t start, int64_t end) {
+  if (end == start + 1) return arrow::bit_util::SetBit(bits, start);
+  arrow::bit_util::SetBitsTo(bits, start, end - start, true);
+}
+
 // Giving back spare room can cost a copy, so a little is left.
 Result<std::shared_ptr<arrow::Buffer>> Take(arrow::BufferBuilder& buffer) {
   return buffer.Finish(/*shrink_to_fit=*/buffer.length() * 3 < buffer.capacity() * 2);
@@ -71,10 +77,12 @@ void ColumnData::Reserve(double growth) {
 
 void ColumnData::AppendNulls(int64_t count) {
   if (count == 0) return;
+  if (width_ > 0 && values_.length() + count * width_ >= values_.capacity())
+    Grow(values_, count * width_);
   if (has_offsets_) {
-    for (int64_t i = 0; i < count; ++i) Write(values_, &end_, sizeof end_);
+    std::fill_n(reinterpret_cast<int32_t*>(values_.mutable_data() + values_.length()), count, end_);
+    values_.UnsafeAdvance(count * width_);
   } else if (width_ > 0) {
-    if (values_.length() + count * width_ >= values_.capacity()) Grow(values_, count * width_);
     values_.UnsafeAppend(count * width_, 0);
   }
   if (!required_) {
@@ -111,11 +119,12 @@ Result<std::shared_ptr<arrow::ArrayData>> ColumnData::Finish(
   if (!nulls_.empty()) {
     ARROW_ASSIGN_OR_RAISE(buffers[0], arrow::AllocateEmptyBitmap(length_));
     uint8_t* const valid = buffers[0]->mutable_data();
-    arrow::bit_util::SetBitsTo(valid, 0, length_, true);
+    int64_t first_valid = 0;
     for (const Run& run : nulls_) {
-      arrow::bit_util::SetBitsTo(valid, run.start, run.end - run.start, false);
+      SetBits(valid, std::exchange(first_valid, run.end), run.start);
       null_count += run.end - run.start;
     }
+    SetBits(valid, first_valid, length_);
   }
   if (id == arrow::Type::BOOL) {
     const std::span<const uint8_t> bytes(values_.data(), static_cast<size_t>(length_));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <arrow/array/data.h>
 #include <arrow/util/thread_pool.h>
 
 #include "base/cores.h"
@@ -13,10 +14,6 @@
 namespace frazil {
 namespace {
 
-// Small enough to stay in a core's cache with its columns, large enough to hide a task's cost.
-constexpr int64_t kMaxChunkBytes = int64_t{2} << 20;
-constexpr int64_t kMinChunkBytes = int64_t{64} << 10;
-constexpr int64_t kMemoryPerInputByte = 4;
 // The wait for a chunk grows with the time since the last, so that an idle sink seldom wakes.
 constexpr Duration kMinIdleWait = std::chrono::milliseconds(50);
 constexpr Duration kMaxIdleWait = std::chrono::seconds(2);
@@ -29,17 +26,16 @@ size_t WindowSize() { return 2 * static_cast<size_t>(arrow::GetCpuThreadPoolCapa
 
 struct DecodeQueue::Job {
   DecodedChunk result;
+  int64_t asked_bytes = 0;
   bool is_done = false;
 };
 
 DecodeQueue::DecodeQueue(Source& source, ReadPlan plan, std::shared_ptr<const Layout> layout)
     : source_(source),
       plan_(plan),
-      chunk_bytes_(
-          std::clamp(plan.memory_bytes / kMemoryPerInputByte / static_cast<int64_t>(WindowSize()),
-                     kMinChunkBytes, kMaxChunkBytes)),
       window_(WindowSize()),
       layout_(std::move(layout)),
+      chunk_size_(plan.memory_bytes / static_cast<int64_t>(window_)),
       source_status_(source.status()),
       reader_(InLogScope([this] { ReadAll(); })) {}
 
@@ -59,10 +55,13 @@ void DecodeQueue::ReadAll() {
   bool was_idle = false;
   Duration last_chunk = SystemClock().Elapsed();
   Status status;
-  while (status.ok() && !source_.at_end() && AwaitRoom()) {
+  while (status.ok() && !source_.at_end()) {
+    const std::optional<int64_t> max_bytes = AwaitRoom();
+    if (!max_bytes) break;
     if (plan_.stop != nullptr && *plan_.stop && (was_idle || bytes_read >= plan_.least_bytes))
       break;
     Result<std::optional<Chunk>> chunk = ReadPrepared(
+        *max_bytes,
         std::clamp((SystemClock().Elapsed() - last_chunk) / 10, kMinIdleWait, kMaxIdleWait));
     status = chunk.status();
     was_idle = !chunk.ok() || !*chunk;
@@ -72,7 +71,8 @@ void DecodeQueue::ReadAll() {
     if (was_idle || is_closing_) continue;
     last_chunk = SystemClock().Elapsed();
     bytes_read += (*chunk)->input_bytes;
-    Submit(jobs_.emplace_back(std::make_shared<Job>(DecodedChunk{.chunk = **std::move(chunk)})));
+    Submit(jobs_.emplace_back(
+        std::make_shared<Job>(DecodedChunk{.chunk = **std::move(chunk)}, *max_bytes)));
   }
   const std::scoped_lock lock(mutex_);
   outcome_ = std::move(status);
@@ -80,8 +80,8 @@ void DecodeQueue::ReadAll() {
 }
 
 // A stop gives up the wait. The chunk is then left unread, like all after it.
-Result<std::optional<Chunk>> DecodeQueue::ReadPrepared(Duration wait) {
-  ARROW_ASSIGN_OR_RAISE(std::optional<Chunk> chunk, source_.Read(chunk_bytes_, wait));
+Result<std::optional<Chunk>> DecodeQueue::ReadPrepared(int64_t max_bytes, Duration wait) {
+  ARROW_ASSIGN_OR_RAISE(std::optional<Chunk> chunk, source_.Read(max_bytes, wait));
   if (!chunk || !chunk->decoder) return chunk;
   Trouble trouble;
   for (bool is_first = true;; is_first = false) {
@@ -96,16 +96,18 @@ Result<std::optional<Chunk>> DecodeQueue::ReadPrepared(Duration wait) {
   }
 }
 
-bool DecodeQueue::AwaitRoom() {
+// How large the next chunk may be. Nothing once the queue is closing.
+std::optional<int64_t> DecodeQueue::AwaitRoom() {
   std::unique_lock lock(mutex_);
   // Until some columns are known, all decoding past the first chunk would be thrown away.
   const auto room = [&] { return layout_->root.children.empty() ? 1 : window_; };
   changed_.wait(lock, [&] { return is_closing_ || jobs_.size() < room(); });
-  if (is_closing_) return false;
+  if (is_closing_) return std::nullopt;
+  const int64_t max_bytes = chunk_size_.bytes();
   const std::optional<int64_t> serial = std::exchange(acknowledged_, std::nullopt);
   lock.unlock();
   if (serial) source_.Acknowledge(*serial);
-  return true;
+  return max_bytes;
 }
 
 // The caller holds the lock.
@@ -128,6 +130,10 @@ void DecodeQueue::Decode(const std::shared_ptr<Job>& job) {
     lock.unlock();
     result.decoded = result.chunk.decoder->Decode(result.chunk.records, *result.layout);
     lock.lock();
+  }
+  if (result.decoded.ok() && result.decoded->rows) {
+    chunk_size_.Learn(job->asked_bytes, result.decoded->rows->length,
+                      result.decoded->rest.has_value());
   }
   job->is_done = true;
   --running_;

@@ -16,6 +16,7 @@
 #include "base/error.h"
 #include "formats/decoder.h"
 #include "formats/layout.h"
+#include "pipeline/chunk_size.h"
 #include "sources/source.h"
 
 namespace frazil {
@@ -55,19 +56,19 @@ class DecodeQueue {
   struct Job;
 
   void ReadAll();
-  Result<std::optional<Chunk>> ReadPrepared(Duration wait);
-  bool AwaitRoom();
+  Result<std::optional<Chunk>> ReadPrepared(int64_t max_bytes, Duration wait);
+  std::optional<int64_t> AwaitRoom();
   void Submit(const std::shared_ptr<Job>& job);
   void Decode(const std::shared_ptr<Job>& job);
 
   Source& source_;
   const ReadPlan plan_;
-  const int64_t chunk_bytes_;
   const size_t window_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::shared_ptr<const Layout> layout_;
+  ChunkSize chunk_size_;
   std::deque<std::shared_ptr<Job>> jobs_;
   int running_ = 0;
   bool is_closing_ = false;

@@ -81,6 +81,10 @@ class Process:
         self.popen.stdin.write(data.encode() if isinstance(data, str) else data)
         self.popen.stdin.flush()
 
+    def spin_until(self, condition: Callable[[], bool]) -> None:
+        """Without a pause, for a kill that has to follow at once. It also returns at the end."""
+        wait_until(lambda: not self.running or condition(), "the moment to kill", pause=0)
+
     def until[T](self, condition: Callable[[], T], timeout: float = TIMEOUT) -> T:
         """Waits for `condition`, and fails at once if the process ends first."""
 

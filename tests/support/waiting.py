@@ -8,10 +8,11 @@ from collections.abc import Callable
 TIMEOUT = float(os.environ.get("FRAZIL_TEST_TIMEOUT", "120"))
 
 
-def wait_until[T](condition: Callable[[], T], what: str = "", timeout: float = TIMEOUT) -> T:
-    """Calls `condition` until it gives a true value, and returns that."""
+def wait_until[T](
+    condition: Callable[[], T], what: str = "", timeout: float = TIMEOUT, pause: float = 0.005
+) -> T:
+    """Calls `condition` until it gives a true value, and returns that. `pause` grows."""
     deadline = time.monotonic() + timeout
-    pause = 0.005
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout:g} s for {what or 'a condition'}")

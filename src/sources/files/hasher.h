@@ -17,7 +17,7 @@ class Hasher {
  public:
   Hasher() { FRAZIL_CHECK(XXH3_64bits_reset(state_.get()) == XXH_OK); }
 
-  void Add(std::string_view bytes) { XXH3_64bits_update(state_.get(), bytes.data(), bytes.size()); }
+  void Add(std::string_view bytes);
   uint64_t hash() const { return XXH3_64bits_digest(state_.get()); }
 
  private:

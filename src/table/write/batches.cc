@@ -216,7 +216,10 @@ Result<arrow::ArrayDataVector> ConformFields(const arrow::FieldVector& from,
   for (const auto& field : from) ids.push_back(iceberg::FieldIdOf(*field));
   arrow::ArrayDataVector conformed;
   for (const auto& field : to) {
-    const auto found = std::ranges::find(ids, iceberg::FieldIdOf(*field));
+    const auto id = iceberg::FieldIdOf(*field);
+    const auto same_place = ids.begin() + std::min(std::ssize(conformed), std::ssize(ids));
+    const auto found =
+        same_place != ids.end() && *same_place == id ? same_place : std::ranges::find(ids, id);
     ARROW_ASSIGN_OR_RAISE(conformed.emplace_back(),
                           found == ids.end()
                               ? Nulls(field->type(), length)

@@ -8,21 +8,16 @@
 
 #include <arrow/buffer.h>
 #include <arrow/record_batch.h>
-#include <arrow/util/compression.h>
 #include <parquet/column_page.h>
 #include <parquet/column_writer.h>
 #include <parquet/metadata.h>
 
-// For the name of one parameter, which Arrow passes on. No unstable function is called.
-#define ZSTD_STATIC_LINKING_ONLY
-#include <zstd.h>
-
 #include "iceberg/values.h"
+#include "table/write/parquet/runs.h"
 
 namespace frazil {
 namespace {
 
-using arrow::util::Codec;
 using iceberg::Literal;
 using enum iceberg::TypeKind;
 
@@ -58,18 +53,6 @@ parquet::EncodedStatistics StatisticsOf(const LeafColumn& leaf,
   return statistics;
 }
 
-// The result lasts until this thread's next call.
-Result<std::string_view> CompressWith(Codec& codec, std::string_view bytes) {
-  thread_local std::string buffer;
-  const auto* input = reinterpret_cast<const uint8_t*>(bytes.data());
-  const int64_t most = codec.MaxCompressedLen(std::ssize(bytes), input);
-  if (std::ssize(buffer) < most) buffer.resize(most);
-  ARROW_ASSIGN_OR_RAISE(
-      const int64_t size,
-      codec.Compress(std::ssize(bytes), input, most, reinterpret_cast<uint8_t*>(buffer.data())));
-  return std::string_view(buffer).substr(0, size);
-}
-
 }  // namespace
 
 ChunkWriter::ChunkWriter(const LeafColumn& leaf, const parquet::ColumnDescriptor& column,
@@ -79,8 +62,9 @@ ChunkWriter::ChunkWriter(const LeafColumn& leaf, const parquet::ColumnDescriptor
       column_(column),
       options_(options),
       findings_(findings),
-      values_(ValueEncoder::Make(
-          leaf.type, findings.shuns_dictionary ? 0 : options.dictionary_bytes, bloom_filter)) {}
+      values_(ValueEncoder::Make(leaf.type,
+                                 findings.shuns_dictionary ? 0 : options.dictionary_bytes,
+                                 /*uses_deltas=*/options.has_v2_pages, bloom_filter)) {}
 
 ChunkWriter::ChunkWriter(ChunkWriter&&) noexcept = default;
 ChunkWriter::~ChunkWriter() = default;
@@ -157,7 +141,8 @@ Status ChunkWriter::EndPage(bool is_last) {
   const int32_t definition_bytes =
       AppendLevels(levels_.definition, column_.max_definition_level(), page);
   ValueSummary summary;
-  const bool has_indices = values_->EndPage(is_last, page, summary);
+  const Encoding::type encoding = values_->EndPage(is_last, page, summary);
+  const bool has_indices = encoding == Encoding::RLE_DICTIONARY;
   summary.entries = std::ssize(levels_.definition);
   summary.nulls = summary.entries - page_values_;
   if (std::max(std::ssize(page), summary.entries) > std::numeric_limits<int32_t>::max()) {
@@ -169,13 +154,13 @@ Status ChunkWriter::EndPage(bool is_last) {
       const auto buffer,
       Compress(page, options_.has_v2_pages ? repetition_bytes + definition_bytes : 0));
   const auto entries = static_cast<int32_t>(summary.entries);
-  const auto encoding = has_indices ? Encoding::RLE_DICTIONARY : Encoding::PLAIN;
   auto statistics = StatisticsOf(leaf_, column_, summary);
   if (options_.has_v2_pages) {
     pages_.push_back(std::make_unique<parquet::DataPageV2>(
         buffer, entries, static_cast<int32_t>(summary.nulls), static_cast<int32_t>(page_rows_),
         encoding, definition_bytes, repetition_bytes, page.size(),
-        /*is_compressed=*/codec_ != nullptr, std::move(statistics), earlier_rows_));
+        /*is_compressed=*/options_.codec != arrow::Compression::UNCOMPRESSED, std::move(statistics),
+        earlier_rows_));
   } else {
     pages_.push_back(std::make_unique<parquet::DataPageV1>(buffer, entries, encoding, Encoding::RLE,
                                                            Encoding::RLE, page.size(),
@@ -213,42 +198,17 @@ int32_t ChunkWriter::AppendLevels(const std::vector<uint8_t>& levels, int max_le
 Result<std::shared_ptr<arrow::Buffer>> ChunkWriter::Compress(std::string_view page,
                                                              size_t kept_bytes) {
   std::string_view rest = page.substr(kept_bytes);
-  if (pages_.empty()) ARROW_RETURN_NOT_OK(ChooseCodec(rest));
-  if (codec_) {
-    ARROW_ASSIGN_OR_RAISE(rest, CompressWith(*codec_, rest));
+  if (pages_.empty()) {
+    ARROW_ASSIGN_OR_RAISE(compressor_,
+                          PageCompressor::Make(options_, rest, page_rows_ == options_.page_rows,
+                                               findings_.shuns_search));
   }
+  ARROW_ASSIGN_OR_RAISE(rest, compressor_.Compress(rest));
   ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::Buffer> buffer,
                         arrow::AllocateBuffer(static_cast<int64_t>(kept_bytes + rest.size())));
   page.copy(buffer->mutable_data_as<char>(), kept_bytes);
   rest.copy(buffer->mutable_data_as<char>() + kept_bytes, rest.size());
   return buffer;
-}
-
-// Most of zstd's time goes on a search for repeats, and random ids and hashes have none. A trial
-// shows whether this column does nearly as well on entropy coding alone. A level that the table
-// names is followed for every column.
-Status ChunkWriter::ChooseCodec(std::string_view first_page) {
-  constexpr size_t kTrialBytes = 64 << 10;
-  ARROW_ASSIGN_OR_RAISE(
-      codec_, Codec::Create(options_.codec,
-                            options_.codec_level.value_or(Codec::UseDefaultCompressionLevel())));
-  const bool is_full = page_rows_ == options_.page_rows || first_page.size() >= 8 * kTrialBytes;
-  const bool can_tell = findings_.shuns_search || (is_full && first_page.size() >= kTrialBytes);
-  if (options_.codec != arrow::Compression::ZSTD || options_.codec_level || !can_tell) {
-    return Status::OK();
-  }
-  arrow::util::ZstdCodecOptions settings;
-  settings.compression_level = -1000;
-  settings.compression_context_params = {{ZSTD_c_literalCompressionMode, ZSTD_ps_enable}};
-  ARROW_ASSIGN_OR_RAISE(auto quick, Codec::Create(options_.codec, settings));
-  if (!findings_.shuns_search) {
-    const std::string_view trial = first_page.substr(first_page.size() - kTrialBytes);
-    ARROW_ASSIGN_OR_RAISE(const std::string_view searched, CompressWith(*codec_, trial));
-    ARROW_ASSIGN_OR_RAISE(const std::string_view unsearched, CompressWith(*quick, trial));
-    findings_.shuns_search = unsearched.size() * 4 <= searched.size() * 5;
-  }
-  if (*findings_.shuns_search) codec_ = std::move(quick);
-  return Status::OK();
 }
 
 }  // namespace frazil

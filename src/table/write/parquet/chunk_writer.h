@@ -10,12 +10,12 @@
 #include <vector>
 
 #include <arrow/type_fwd.h>
-#include <arrow/util/type_fwd.h>
 
 #include "base/error.h"
 #include "table/write/metrics.h"
 #include "table/write/parquet/file_schema.h"
 #include "table/write/parquet/levels.h"
+#include "table/write/parquet/page_compressor.h"
 #include "table/write/parquet/value_encoder.h"
 #include "table/write/write_options.h"
 
@@ -63,14 +63,13 @@ class ChunkWriter {
   Status EndPage(bool is_last);
   int32_t AppendLevels(const std::vector<uint8_t>& levels, int max_level, std::string& page) const;
   Result<std::shared_ptr<arrow::Buffer>> Compress(std::string_view page, size_t kept_bytes);
-  Status ChooseCodec(std::string_view first_page);
 
   const LeafColumn& leaf_;
   const parquet::ColumnDescriptor& column_;
   const WriteOptions& options_;
   Findings& findings_;
   std::unique_ptr<ValueEncoder> values_;
-  std::unique_ptr<arrow::util::Codec> codec_;
+  PageCompressor compressor_;
   Levels levels_;
   int64_t page_rows_ = 0;
   int64_t page_values_ = 0;

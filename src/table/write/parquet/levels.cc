@@ -1,6 +1,7 @@
 #include "table/write/parquet/levels.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <numeric>
 
@@ -15,65 +16,37 @@
 namespace frazil {
 namespace {
 
-void AppendVarint(uint64_t value, std::string& out) {
-  for (; value >= 0x80; value >>= 7) out += static_cast<char>(value | 0x80);
-  out += static_cast<char>(value);
+Status NullIsRequired(const arrow::Field& field) {
+  return Error(ErrorKind::kFatal, "the required field ", Quoted(field.name()), " has a null");
 }
 
-// Appends exactly `bytes`, which are zero past the last number.
-template <typename Number>
-void Pack(std::span<const Number> numbers, unsigned bit_width, size_t bytes, std::string& out) {
-  const size_t start = out.size();
-  uint64_t word = 0;
-  out.resize(start + bytes + sizeof word);
-  char* next = out.data() + start;
-  unsigned bits = 0;
-  for (const Number number : numbers) {
-    word |= uint64_t{number} << bits;
-    std::memcpy(next, &word, sizeof word);
-    bits += bit_width;
-    next += bits / 8;
-    word >>= bits / 8 * 8;
-    bits %= 8;
-  }
-  out.resize(start + bytes);
+// Each bit as a byte.
+uint64_t Spread(uint8_t bits) {
+  constexpr uint64_t kOnes = 0x0101010101010101;
+  return ((bits * kOnes & 0x8040201008040201) + 0x7F * kOnes) >> 7 & kOnes;
 }
 
-template <typename Number>
-void AppendGroups(std::span<const Number> numbers, int bit_width, std::string& out) {
-  // As many as the Java library puts under one header, so that every reader has met the like.
-  constexpr size_t kMostInOne = size_t{63} * 8;
-  while (!numbers.empty()) {
-    const size_t count = std::min(numbers.size(), kMostInOne);
-    const size_t groups = (count + 7) / 8;
-    AppendVarint(groups << 1 | 1, out);
-    Pack(numbers.first(count), bit_width, groups * bit_width, out);
-    numbers = numbers.subspan(count);
-  }
-}
-
-// A run starts only between groups of eight, since a group that is not the last must be full.
-template <typename Number>
-void AppendRunsOf(std::span<const Number> numbers, int bit_width, std::string& out) {
-  // Shorter repeats are left to the page's compression, which keeps this loop predictable.
-  constexpr size_t kShortestRun = 32;
-  size_t unwritten = 0;
-  for (size_t at = 0; at + kShortestRun <= numbers.size();) {
-    const Number* start = &numbers[at];
-    if (std::memcmp(start, start + 1, (kShortestRun - 1) * sizeof(Number)) != 0) {
-      at += kShortestRun / 2;
+// Writes a byte for each of `count` bits from `first` on, and lists those that are set.
+int32_t* ListValid(const uint8_t* validity, int32_t first, int32_t count, uint8_t* is_valid,
+                   int32_t* slots) {
+  const int32_t end = first + count;
+  for (int32_t slot = first; slot < end;) {
+    if (slot % 8 != 0 || end - slot < 64) {
+      *is_valid = arrow::bit_util::GetBit(validity, slot) ? 1 : 0;
+      *slots = slot++;
+      slots += *is_valid++;
       continue;
     }
-    AppendGroups(numbers.subspan(unwritten, at - unwritten), bit_width, out);
-    const uint32_t value = *start;
-    const auto rest = numbers.subspan(at);
-    const size_t length =
-        std::ranges::find_if(rest, [&](Number n) { return n != value; }) - rest.begin();
-    AppendVarint(length << 1, out);
-    out.append(reinterpret_cast<const char*>(&value), (bit_width + 7) / 8);
-    unwritten = at += length;
+    uint64_t word = 0;
+    std::memcpy(&word, validity + slot / 8, sizeof word);
+    for (int shift = 0; shift < 64; shift += 8, is_valid += 8) {
+      const uint64_t bytes = Spread(word >> shift);
+      std::memcpy(is_valid, &bytes, sizeof bytes);
+    }
+    for (; word != 0; word &= word - 1) *slots++ = slot + std::countr_zero(word);
+    slot += 64;
   }
-  AppendGroups(numbers.subspan(unwritten), bit_width, out);
+  return slots;
 }
 
 }  // namespace
@@ -82,6 +55,11 @@ Status Shredder::Reach(const arrow::RecordBatch& batch, std::span<const int> rou
                        int64_t count) {
   fields_ = &batch.schema()->fields();
   children_ = &batch.column_data();
+  first_ = first;
+  count_ = count;
+  is_top_level_ = route.empty();
+  if (is_top_level_) return Status::OK();
+
   levels_.repetition.clear();
   levels_.definition.assign(count, 0);
   definition_level_ = repetition_level_ = 0;
@@ -104,10 +82,35 @@ Status Shredder::Reach(const arrow::RecordBatch& batch, std::span<const int> rou
 
 Status Shredder::Shred(int child, Levels& levels) {
   leaf_ = (*children_)[child].get();
+  if (is_top_level_) return ShredTopLevel(child, levels);
   const size_t start = levels.definition.size();
   levels.repetition.append_range(levels_.repetition);
   levels.definition.append_range(levels_.definition);
-  return Enter(*(*fields_)[child], *leaf_, &levels.definition[start], leaf_slots_, nullptr);
+  ARROW_RETURN_NOT_OK(
+      Enter(*(*fields_)[child], *leaf_, &levels.definition[start], slot_room_, nullptr));
+  leaf_slots_ = slot_room_;
+  return Status::OK();
+}
+
+// The levels are the validity bits, so a sparse column costs by its values more than by its rows.
+Status Shredder::ShredTopLevel(int child, Levels& levels) {
+  const arrow::Field& field = *(*fields_)[child];
+  const auto first = static_cast<int32_t>(first_ + leaf_->offset);
+  const size_t start = levels.definition.size();
+  const bool is_all_null = IsAllNull(*leaf_);
+  levels.definition.resize(start + count_, field.nullable() && !is_all_null ? 1 : 0);
+  if (std::ssize(slot_room_) < count_) slot_room_.resize(count_);
+  int32_t* end = slot_room_.data();
+  if (!is_all_null && !leaf_->MayHaveNulls()) {
+    end += count_;
+    std::iota(slot_room_.data(), end, first);
+  } else if (!is_all_null) {
+    end = ListValid(leaf_->buffers[0]->data(), first, static_cast<int32_t>(count_),
+                    &levels.definition[start], end);
+  }
+  leaf_slots_ = {slot_room_.data(), end};
+  return std::ssize(leaf_slots_) == count_ || field.nullable() ? Status::OK()
+                                                               : NullIsRequired(field);
 }
 
 // Raises the level of each entry that has a value in `data`, and lists only those in `slots` and
@@ -146,8 +149,7 @@ Status Shredder::Enter(const arrow::Field& field, const arrow::ArrayData& data, 
   }
   slots.resize(kept);
   if (entries != nullptr) entries->resize(kept);
-  if (kept == count || field.nullable()) return Status::OK();
-  return Error(ErrorKind::kFatal, "the required field ", Quoted(field.name()), " has a null");
+  return kept == count || field.nullable() ? Status::OK() : NullIsRequired(field);
 }
 
 // Replaces each entry that has reached a list by one for each of its elements.
@@ -162,38 +164,37 @@ void Shredder::Expand(const arrow::ArrayData& list) {
   levels_.repetition.resize(levels_.definition.size());
   next_levels_.definition.assign(levels_.definition.size() + added, ++definition_level_);
   next_levels_.repetition.assign(levels_.definition.size() + added, ++repetition_level_);
-  next_entries_.resize(elements);
-  next_slots_.resize(elements);
+  // A few elements are written whatever a list's length, which no branch predictor could guess.
+  constexpr int32_t kAlwaysWritten = 4;
+  next_entries_.resize(elements + kAlwaysWritten);
+  next_slots_.resize(elements + kAlwaysWritten);
 
   int32_t next = 0;
   size_t open = 0;
-  size_t element = 0;
+  int32_t* element_entries = next_entries_.data();
+  int32_t* element_slots = next_slots_.data();
   for (int32_t entry = 0; entry < std::ssize(levels_.definition); ++entry) {
     const bool is_open = open < entries_.size() && entries_[open] == entry;
     const int32_t start = is_open ? offsets[slots_[open]] : 0;
     const int32_t length = is_open ? offsets[slots_[open++] + 1] - start : 0;
+    const auto write = [&](int32_t i) {
+      element_entries[i] = next + i;
+      element_slots[i] = start + i;
+    };
+    for (int32_t i = 0; i < kAlwaysWritten; ++i) write(i);
+    for (int32_t i = kAlwaysWritten; i < length; ++i) write(i);
+    const uint8_t above = levels_.definition[entry];
     next_levels_.repetition[next] = levels_.repetition[entry];
-    if (length == 0) next_levels_.definition[next++] = levels_.definition[entry];
-    for (int32_t i = 0; i < length; ++i, ++element) {
-      next_entries_[element] = next++;
-      next_slots_[element] = start + i;
-    }
+    next_levels_.definition[next] = above + (length > 0 ? 1 : 0);
+    next += std::max(length, 1);
+    element_entries += length;
+    element_slots += length;
   }
+  next_entries_.resize(elements);
+  next_slots_.resize(elements);
   std::swap(levels_, next_levels_);
   entries_.swap(next_entries_);
   slots_.swap(next_slots_);
-}
-
-void AppendRuns(std::span<const uint8_t> numbers, int bit_width, std::string& out) {
-  AppendRunsOf(numbers, bit_width, out);
-}
-
-void AppendRuns(std::span<const uint32_t> numbers, int bit_width, std::string& out) {
-  AppendRunsOf(numbers, bit_width, out);
-}
-
-void AppendPacked(std::span<const uint8_t> numbers, int bit_width, std::string& out) {
-  Pack(numbers, bit_width, (numbers.size() * bit_width + 7) / 8, out);
 }
 
 }  // namespace frazil

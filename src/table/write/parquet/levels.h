@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <span>
-#include <string>
 #include <vector>
 
 #include <arrow/type_fwd.h>
@@ -37,7 +36,12 @@ class Shredder {
  private:
   Status Enter(const arrow::Field& field, const arrow::ArrayData& data, uint8_t* definition,
                std::vector<int32_t>& slots, std::vector<int32_t>* entries);
+  Status ShredTopLevel(int child, Levels& levels);
   void Expand(const arrow::ArrayData& list);
+
+  int64_t first_ = 0;
+  int64_t count_ = 0;
+  bool is_top_level_ = false;  // Then there is an entry for each row, and none is listed.
 
   // Of the parent.
   const arrow::FieldVector* fields_ = nullptr;
@@ -51,17 +55,11 @@ class Shredder {
   std::vector<int32_t> slots_;
 
   const arrow::ArrayData* leaf_ = nullptr;
-  std::vector<int32_t> leaf_slots_;
+  std::span<const int32_t> leaf_slots_;  // In `slot_room_`.
+  std::vector<int32_t> slot_room_;
   Levels next_levels_;
   std::vector<int32_t> next_entries_;
   std::vector<int32_t> next_slots_;
 };
-
-// Appends numbers of `bit_width` bits in Parquet's mix of runs and bit-packed groups.
-void AppendRuns(std::span<const uint8_t> numbers, int bit_width, std::string& out);
-void AppendRuns(std::span<const uint32_t> numbers, int bit_width, std::string& out);
-
-// Appends numbers of `bit_width` bits, lowest bit first, up to a whole byte.
-void AppendPacked(std::span<const uint8_t> numbers, int bit_width, std::string& out);
 
 }  // namespace frazil

@@ -83,7 +83,15 @@ class ValueNumbers {
  public:
   // Writes a number for each value. `is_padded` is as for ValueKey.
   void Find(std::span<const Value> values, bool is_padded, uint32_t* numbers) {
-    for (const Value value : values) *numbers++ = NumberOf(value, ValueKey::Of(value, is_padded));
+    for (const Value value : values) {
+      if constexpr (std::is_integral_v<Value>) {
+        if (value >= 0 && value < kSmallIntegers) [[likely]] {
+          *numbers++ = NumberOfSmall(value);
+          continue;
+        }
+      }
+      *numbers++ = NumberOf(value, ValueKey::Of(value, is_padded));
+    }
   }
 
   std::span<const Value> values() const { return values_; }
@@ -91,16 +99,26 @@ class ValueNumbers {
   int64_t memory_bytes() const {
     // The copies lie in blocks that grow by half.
     return (kIsBytes ? plain_bytes_ * 3 / 2 : 0) + table_.size() * sizeof(Slot) +
-           values_.capacity() * sizeof(Value) + keys_.capacity() * sizeof(ValueKey);
+           small_.size() * sizeof(uint32_t) + values_.capacity() * sizeof(Value) +
+           keys_.capacity() * sizeof(ValueKey);
   }
 
  private:
   static constexpr bool kIsBytes = std::is_same_v<Value, std::string_view>;
   static constexpr uint32_t kFree = -1;
+  static constexpr int64_t kSmallIntegers = 1 << 15;
   struct Slot {
     uint32_t hash = 0;
     uint32_t number = kFree;
   };
+
+  // Counts and codes are the integers that repeat most, and they need no hash.
+  uint32_t NumberOfSmall(Value value) {
+    const auto at = static_cast<size_t>(value);
+    if (at >= small_.size()) small_.resize(std::bit_ceil(at + 1), kFree);
+    if (small_[at] == kFree) small_[at] = Keep(value);
+    return small_[at];
+  }
 
   [[gnu::always_inline]] uint32_t NumberOf(Value value, ValueKey key) {
     const uint32_t hash = key.Hash();
@@ -119,21 +137,25 @@ class ValueNumbers {
     return BitsOf(values_[number]) == BitsOf(value);
   }
 
-  [[gnu::noinline]] uint32_t Insert(Value value, ValueKey key, size_t at) {
-    const auto number = static_cast<uint32_t>(values_.size());
-    table_[at] = {key.Hash(), number};
+  uint32_t Keep(Value value) {
     if constexpr (kIsBytes) {
       auto* copy = static_cast<char*>(copies_->allocate(value.size(), 1));
       values_.emplace_back(copy, value.copy(copy, value.size()));
-      keys_.push_back(key);
       plain_bytes_ += std::ssize(value) + 4;
     } else {
       values_.push_back(value);
       plain_bytes_ += sizeof value;
     }
+    return static_cast<uint32_t>(values_.size() - 1);
+  }
+
+  [[gnu::noinline]] uint32_t Insert(Value value, ValueKey key, size_t at) {
+    const uint32_t number = Keep(value);
+    table_[at] = {key.Hash(), number};
+    if constexpr (kIsBytes) keys_.push_back(key);
     // A collision is a mispredicted branch, so a table is kept sparse while that costs little.
     constexpr size_t kMaxSparseSlots = 2048;
-    if (values_.size() * (table_.size() < kMaxSparseSlots ? 16 : 3) > table_.size()) Grow();
+    if (++taken_slots_ * (table_.size() < kMaxSparseSlots ? 16 : 3) > table_.size()) Grow();
     return number;
   }
 
@@ -147,6 +169,8 @@ class ValueNumbers {
   }
 
   std::vector<Slot> table_ = std::vector<Slot>(256);
+  size_t taken_slots_ = 0;
+  std::vector<uint32_t> small_;  // By the value.
   std::vector<Value> values_;
   std::vector<ValueKey> keys_;  // Of strings.
   std::unique_ptr<std::pmr::monotonic_buffer_resource> copies_ =

@@ -1,0 +1,14 @@
+#include "sources/files/hasher.h"
+
+namespace frazil::files {
+
+void HashWithAvx2(void* state, const char* bytes, size_t size);  // In hasher_avx2.cc.
+
+void Hasher::Add(std::string_view bytes) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return HashWithAvx2(state_.get(), bytes.data(), bytes.size());
+#endif
+  XXH3_64bits_update(state_.get(), bytes.data(), bytes.size());
+}
+
+}  // namespace frazil::files
