@@ -12,7 +12,6 @@ from pyiceberg.conversions import from_bytes
 from support.duck import connection
 from support.every_type import LONGER_THAN_A_BOUND, VALUES, literal
 from support.inputs import json_lines
-from support.lake import READERS
 from support.parquet_pages import DATA_PAGE, DATA_PAGE_V2, page_kinds
 from support.paths import local_path
 
@@ -192,27 +191,6 @@ def test_pages(frazil, settings, kind, least, most):
     pages = page_kinds(path_of(file), group.column(1))
     assert set(pages) == {kind} and least <= len(pages) <= most
     assert frazil.rows("n.t", "java") == frazil.rows("n.t") == rows
-
-
-def test_pages_of_version_2_store_integers_as_differences(frazil, spark):
-    chance = random.Random(2)
-    ends = [-(2**63), 2**63 - 1, None]
-    rows = [
-        {
-            "id": i,
-            "long": ends[i % 3] if i < 9 else chance.getrandbits(63),
-            "int": i if i % 5 else None,
-        }
-        for i in range(3000)
-    ]
-    settings = properties({"parquet.page-version": "v2", "parquet.page-row-limit": 1000})
-    load(frazil, rows, "--schema", "id long, long long, int int", *settings)
-    [group] = row_groups(*data_files(frazil))
-    assert all("DELTA_BINARY_PACKED" in group.column(i).encodings for i in range(3))
-    for reader in READERS:
-        assert frazil.rows("n.t", reader) == rows
-    found = spark.sql(frazil.lake, "SELECT * FROM n.t ORDER BY id")
-    assert [dict.fromkeys(rows[0]) | row for row in found] == rows
 
 
 @pytest.mark.parametrize("share", [0.01, 0.5, 0.99])

@@ -12,20 +12,20 @@ class ChunkSize {
   explicit ChunkSize(int64_t memory_bytes)
       : most_(std::clamp(memory_bytes / kMemoryPerInputByte, kLeast, kMost)) {}
 
-  int64_t bytes() const { return std::min(wanted_, most_); }
+  int64_t bytes() const { return std::min({wanted_, most_, fitting_}); }
 
-  // A chunk of at most `asked` bytes gave `rows`. With `has_rest`, they filled the decoder before
-  // its end, as sparse rows do, and the sink's one thread has to decode the others.
-  void Learn(int64_t asked, int64_t rows, bool has_rest) {
-    // Each chunk costs something for every column, which a few wide rows do not repay.
-    constexpr int64_t kFewRows = 1024;
+  // A chunk of `bytes` gave `rows`. With `has_rest`, they filled the decoder before its end, as
+  // sparse rows do, and the sink's one thread has to decode the others.
+  void Learn(int64_t bytes, int64_t rows, bool has_rest) {
     if (has_rest) {
-      most_ = std::clamp(asked / 4 * 3, kLeast, most_);
-    } else if (rows < kFewRows) {
-      wanted_ = std::clamp(asked * 2, wanted_, kMost);
-    } else if (rows > 4 * kFewRows) {
-      wanted_ = std::max(asked / 2, kUsual);
+      fitting_ = std::clamp(bytes / 4 * 3, kLeast, fitting_);
+      return;
     }
+    fitting_ = std::min(fitting_ + fitting_ / 64, kMost);
+    // Each chunk costs something for every column, which a few wide rows do not repay.
+    constexpr int64_t kFewestRows = 1024;
+    if (rows > 0 && bytes >= kLeast)
+      wanted_ = std::clamp(bytes / rows * kFewestRows, kUsual, kMost);
   }
 
  private:
@@ -35,7 +35,8 @@ class ChunkSize {
   static constexpr int64_t kUsual = int64_t{2} << 20;
   static constexpr int64_t kMost = int64_t{8} << 20;
 
-  int64_t most_;
+  const int64_t most_;
+  int64_t fitting_ = kMost;  // What one pass of the decoder takes.
   int64_t wanted_ = kUsual;
 };
 

@@ -8,7 +8,7 @@ namespace {
 constexpr int64_t kMib = 1 << 20;
 
 int64_t Settled(ChunkSize& size, int64_t row_bytes, int64_t most_rows = kMib) {
-  for (int chunk = 0; chunk < 20; ++chunk) {
+  for (int chunk = 0; chunk < 300; ++chunk) {
     const int64_t rows = size.bytes() / row_bytes;
     size.Learn(size.bytes(), std::min(rows, most_rows), /*has_rest=*/rows > most_rows);
   }
@@ -27,10 +27,10 @@ TEST(ChunkSize, StaysWithinItsMemory) {
   EXPECT_EQ(Settled(size, 10'000), kMib);
 }
 
-TEST(ChunkSize, ShrinksUntilOnePassDecodesAll) {
+TEST(ChunkSize, ShrinksWhileOnePassDoesNotDecodeAll) {
   ChunkSize size(100 * kMib);
-  EXPECT_LE(Settled(size, 200, /*most_rows=*/500), 200 * 500);
-  EXPECT_GT(size.bytes(), 200 * 250);
+  EXPECT_NEAR(Settled(size, 200, /*most_rows=*/500), 200 * 440, 200 * 70);
+  EXPECT_EQ(Settled(size, 200), 2 * kMib);
 }
 
 }  // namespace

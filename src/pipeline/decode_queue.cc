@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <arrow/array/data.h>
+#include <arrow/buffer.h>
 #include <arrow/util/thread_pool.h>
 
 #include "base/cores.h"
@@ -22,11 +23,15 @@ constexpr Duration kPrepareWait = std::chrono::milliseconds(500);
 // Enough that no core idles while the writer has the oldest chunk.
 size_t WindowSize() { return 2 * static_cast<size_t>(arrow::GetCpuThreadPoolCapacity()) + 2; }
 
+// A compressed file's `input_bytes` are fewer.
+int64_t BytesOf(const Chunk& chunk) {
+  return chunk.records.bytes ? chunk.records.bytes->size() : chunk.input_bytes;
+}
+
 }  // namespace
 
 struct DecodeQueue::Job {
   DecodedChunk result;
-  int64_t asked_bytes = 0;
   bool is_done = false;
 };
 
@@ -71,8 +76,7 @@ void DecodeQueue::ReadAll() {
     if (was_idle || is_closing_) continue;
     last_chunk = SystemClock().Elapsed();
     bytes_read += (*chunk)->input_bytes;
-    Submit(jobs_.emplace_back(
-        std::make_shared<Job>(DecodedChunk{.chunk = **std::move(chunk)}, *max_bytes)));
+    Submit(jobs_.emplace_back(std::make_shared<Job>(DecodedChunk{.chunk = **std::move(chunk)})));
   }
   const std::scoped_lock lock(mutex_);
   outcome_ = std::move(status);
@@ -132,7 +136,7 @@ void DecodeQueue::Decode(const std::shared_ptr<Job>& job) {
     lock.lock();
   }
   if (result.decoded.ok() && result.decoded->rows) {
-    chunk_size_.Learn(job->asked_bytes, result.decoded->rows->length,
+    chunk_size_.Learn(BytesOf(result.chunk), result.decoded->rows->length,
                       result.decoded->rest.has_value());
   }
   job->is_done = true;

@@ -6,7 +6,9 @@ void HashWithAvx2(void* state, const char* bytes, size_t size);  // In hasher_av
 
 void Hasher::Add(std::string_view bytes) {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2")) return HashWithAvx2(state_.get(), bytes.data(), bytes.size());
+  // The two share a state, whose form may differ between versions.
+  if (__builtin_cpu_supports("avx2") && XXH_versionNumber() == XXH_VERSION_NUMBER)
+    return HashWithAvx2(state_.get(), bytes.data(), bytes.size());
 #endif
   XXH3_64bits_update(state_.get(), bytes.data(), bytes.size());
 }

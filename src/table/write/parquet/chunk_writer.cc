@@ -62,9 +62,8 @@ ChunkWriter::ChunkWriter(const LeafColumn& leaf, const parquet::ColumnDescriptor
       column_(column),
       options_(options),
       findings_(findings),
-      values_(ValueEncoder::Make(leaf.type,
-                                 findings.shuns_dictionary ? 0 : options.dictionary_bytes,
-                                 /*uses_deltas=*/options.has_v2_pages, bloom_filter)) {}
+      values_(ValueEncoder::Make(
+          leaf.type, findings.shuns_dictionary ? 0 : options.dictionary_bytes, bloom_filter)) {}
 
 ChunkWriter::ChunkWriter(ChunkWriter&&) noexcept = default;
 ChunkWriter::~ChunkWriter() = default;
@@ -141,8 +140,7 @@ Status ChunkWriter::EndPage(bool is_last) {
   const int32_t definition_bytes =
       AppendLevels(levels_.definition, column_.max_definition_level(), page);
   ValueSummary summary;
-  const Encoding::type encoding = values_->EndPage(is_last, page, summary);
-  const bool has_indices = encoding == Encoding::RLE_DICTIONARY;
+  const bool has_indices = values_->EndPage(is_last, page, summary);
   summary.entries = std::ssize(levels_.definition);
   summary.nulls = summary.entries - page_values_;
   if (std::max(std::ssize(page), summary.entries) > std::numeric_limits<int32_t>::max()) {
@@ -154,6 +152,7 @@ Status ChunkWriter::EndPage(bool is_last) {
       const auto buffer,
       Compress(page, options_.has_v2_pages ? repetition_bytes + definition_bytes : 0));
   const auto entries = static_cast<int32_t>(summary.entries);
+  const auto encoding = has_indices ? Encoding::RLE_DICTIONARY : Encoding::PLAIN;
   auto statistics = StatisticsOf(leaf_, column_, summary);
   if (options_.has_v2_pages) {
     pages_.push_back(std::make_unique<parquet::DataPageV2>(

@@ -25,8 +25,8 @@ std::span<char> ThreadsBuffer(size_t size) {
 
 // Not through Arrow, which makes a context for each page. That costs more than a small page does.
 Result<std::string_view> WithZstd(std::string_view page, int level, bool shuns_search) {
-  thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
-                                                                                  ZSTD_freeCCtx);
+  thread_local std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(nullptr, ZSTD_freeCCtx);
+  if (!context) context.reset(ZSTD_createCCtx());
   FRAZIL_CHECK(context != nullptr);
   ZSTD_CCtx_reset(context.get(), ZSTD_reset_session_and_parameters);
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel,
@@ -36,6 +36,9 @@ Result<std::string_view> WithZstd(std::string_view page, int level, bool shuns_s
   const std::span<char> out = ThreadsBuffer(ZSTD_compressBound(page.size()));
   const size_t size =
       ZSTD_compress2(context.get(), out.data(), out.size(), page.data(), page.size());
+  // No budget counts it, and a high level makes it large.
+  constexpr size_t kMostKeptBytes = 4 << 20;
+  if (ZSTD_sizeof_CCtx(context.get()) > kMostKeptBytes) context.reset();
   if (ZSTD_isError(size) != 0)
     return Error(ErrorKind::kFatal, "cannot compress a page: ", ZSTD_getErrorName(size));
   return std::string_view(out.data(), size);

@@ -10,10 +10,8 @@
 #include <vector>
 
 #include <arrow/array/data.h>
-#include <arrow/buffer.h>
 #include <arrow/util/bit_util.h>
 #include <parquet/bloom_filter.h>
-#include <parquet/encoding.h>
 
 #include "iceberg/values.h"
 #include "table/write/parquet/runs.h"
@@ -24,7 +22,6 @@ namespace {
 
 using iceberg::Int128;
 using iceberg::Literal;
-using parquet::Encoding;
 using Bytes = std::string_view;
 using enum iceberg::TypeKind;
 
@@ -46,26 +43,15 @@ bool IsLess(Number a, Number b) {
   return a.substr(at) < b.substr(at);
 }
 
-template <typename Integer>
-Encoding::type AppendDeltas(std::string_view plain, std::string& out) {
-  using Type = std::conditional_t<sizeof(Integer) == 4, parquet::Int32Type, parquet::Int64Type>;
-  const auto encoder = parquet::MakeTypedEncoder<Type>(Encoding::DELTA_BINARY_PACKED);
-  encoder->Put(reinterpret_cast<const Integer*>(plain.data()),
-               static_cast<int>(plain.size() / sizeof(Integer)));
-  out += std::string_view(*encoder->FlushValues());
-  return Encoding::DELTA_BINARY_PACKED;
-}
-
 // `Value` is the type in the file.
 template <typename Value>
 class TypedEncoder final : public ValueEncoder {
  public:
-  TypedEncoder(const iceberg::Type& type, int64_t max_dictionary_bytes, bool uses_deltas,
+  TypedEncoder(const iceberg::Type& type, int64_t max_dictionary_bytes,
                parquet::BloomFilter* bloom_filter)
       : is_decimal_(type.kind == kDecimal),
         width_(FixedWidthOf(type)),
         max_dictionary_bytes_(max_dictionary_bytes),
-        uses_deltas_(uses_deltas),
         bloom_filter_(bloom_filter),
         uses_dictionary_(!kIsBoolean && max_dictionary_bytes > 0) {}
 
@@ -95,14 +81,24 @@ class TypedEncoder final : public ValueEncoder {
     return numbers_.memory_bytes() + plain_.capacity() + indices_.capacity() * sizeof(uint32_t);
   }
 
-  Encoding::type EndPage(bool is_last, std::string& out, ValueSummary& summary) override {
+  bool EndPage(bool is_last, std::string& out, ValueSummary& summary) override {
     if (uses_dictionary_ && is_first_page_ && !DictionaryPays(is_last)) AbandonDictionary();
     is_first_page_ = false;
-    const Encoding::type encoding = uses_dictionary_ ? WriteIndices(out) : WriteValues(out);
+    const bool has_indices = uses_dictionary_;
+    if (has_indices) {
+      SummarizeIndices();
+      out += static_cast<char>(IndexBits());
+      AppendRuns(indices_, IndexBits(), out);
+      uses_dictionary_ = dictionary_bytes() < max_dictionary_bytes_;
+    } else if constexpr (kIsBoolean) {
+      AppendPacked({reinterpret_cast<const uint8_t*>(plain_.data()), plain_.size()}, 1, out);
+    } else {
+      out += plain_;
+    }
     plain_.clear();
     indices_.clear();
     summary = std::exchange(page_, {});
-    return encoding;
+    return has_indices;
   }
 
   Dictionary TakeDictionary() override {
@@ -236,25 +232,6 @@ class TypedEncoder final : public ValueEncoder {
     }
   }
 
-  Encoding::type WriteIndices(std::string& out) {
-    SummarizeIndices();
-    out += static_cast<char>(IndexBits());
-    AppendRuns(indices_, IndexBits(), out);
-    uses_dictionary_ = dictionary_bytes() < max_dictionary_bytes_;
-    return Encoding::RLE_DICTIONARY;
-  }
-
-  Encoding::type WriteValues(std::string& out) const {
-    if constexpr (kIsBoolean) {
-      AppendPacked({reinterpret_cast<const uint8_t*>(plain_.data()), plain_.size()}, 1, out);
-      return Encoding::PLAIN;
-    } else if constexpr (std::is_same_v<Value, int32_t> || std::is_same_v<Value, int64_t>) {
-      if (uses_deltas_ && !plain_.empty()) return AppendDeltas<Value>(plain_, out);
-    }
-    out += plain_;
-    return Encoding::PLAIN;
-  }
-
   int IndexBits() const {
     return std::bit_width(std::max<size_t>(numbers_.values().size(), 2) - 1);
   }
@@ -293,7 +270,6 @@ class TypedEncoder final : public ValueEncoder {
   bool is_decimal_;
   int width_;
   int64_t max_dictionary_bytes_;
-  bool uses_deltas_;
   parquet::BloomFilter* bloom_filter_;
   bool uses_dictionary_;
   bool is_first_page_ = true;
@@ -306,11 +282,10 @@ class TypedEncoder final : public ValueEncoder {
 }  // namespace
 
 std::unique_ptr<ValueEncoder> ValueEncoder::Make(const iceberg::Type& type,
-                                                 int64_t max_dictionary_bytes, bool uses_deltas,
+                                                 int64_t max_dictionary_bytes,
                                                  parquet::BloomFilter* bloom_filter) {
   const auto make = [&]<typename Value>(Value) -> std::unique_ptr<ValueEncoder> {
-    return std::make_unique<TypedEncoder<Value>>(type, max_dictionary_bytes, uses_deltas,
-                                                 bloom_filter);
+    return std::make_unique<TypedEncoder<Value>>(type, max_dictionary_bytes, bloom_filter);
   };
   switch (type.kind) {
     case kBoolean:

@@ -1,6 +1,7 @@
 // The hash table behind a column's dictionary.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -83,14 +84,13 @@ class ValueNumbers {
  public:
   // Writes a number for each value. `is_padded` is as for ValueKey.
   void Find(std::span<const Value> values, bool is_padded, uint32_t* numbers) {
+    seen_ += values.size();
     for (const Value value : values) {
       if constexpr (std::is_integral_v<Value>) {
-        if (value >= 0 && value < kSmallIntegers) [[likely]] {
-          *numbers++ = NumberOfSmall(value);
-          continue;
-        }
+        *numbers++ = NumberOfInteger(value);
+      } else {
+        *numbers++ = NumberOf(value, ValueKey::Of(value, is_padded));
       }
-      *numbers++ = NumberOf(value, ValueKey::Of(value, is_padded));
     }
   }
 
@@ -106,18 +106,22 @@ class ValueNumbers {
  private:
   static constexpr bool kIsBytes = std::is_same_v<Value, std::string_view>;
   static constexpr uint32_t kFree = -1;
-  static constexpr int64_t kSmallIntegers = 1 << 15;
   struct Slot {
     uint32_t hash = 0;
     uint32_t number = kFree;
   };
 
-  // Counts and codes are the integers that repeat most, and they need no hash.
-  uint32_t NumberOfSmall(Value value) {
+  // Counts and codes are the integers that repeat most, and an array finds them without a hash. It
+  // grows with the values seen, so that a wide table's short chunks do not each pay for a large
+  // one.
+  [[gnu::always_inline]] uint32_t NumberOfInteger(Value value) {
+    constexpr size_t kMostSmall = 1 << 15;
     const auto at = static_cast<size_t>(value);
+    if (at < small_.size() && small_[at] != kFree) return small_[at];
+    const uint32_t number = NumberOf(value, ValueKey::Of(value, false));
+    if (at >= std::min(seen_, kMostSmall)) return number;
     if (at >= small_.size()) small_.resize(std::bit_ceil(at + 1), kFree);
-    if (small_[at] == kFree) small_[at] = Keep(value);
-    return small_[at];
+    return small_[at] = number;
   }
 
   [[gnu::always_inline]] uint32_t NumberOf(Value value, ValueKey key) {
@@ -137,25 +141,21 @@ class ValueNumbers {
     return BitsOf(values_[number]) == BitsOf(value);
   }
 
-  uint32_t Keep(Value value) {
+  [[gnu::noinline]] uint32_t Insert(Value value, ValueKey key, size_t at) {
+    const auto number = static_cast<uint32_t>(values_.size());
+    table_[at] = {key.Hash(), number};
     if constexpr (kIsBytes) {
       auto* copy = static_cast<char*>(copies_->allocate(value.size(), 1));
       values_.emplace_back(copy, value.copy(copy, value.size()));
+      keys_.push_back(key);
       plain_bytes_ += std::ssize(value) + 4;
     } else {
       values_.push_back(value);
       plain_bytes_ += sizeof value;
     }
-    return static_cast<uint32_t>(values_.size() - 1);
-  }
-
-  [[gnu::noinline]] uint32_t Insert(Value value, ValueKey key, size_t at) {
-    const uint32_t number = Keep(value);
-    table_[at] = {key.Hash(), number};
-    if constexpr (kIsBytes) keys_.push_back(key);
     // A collision is a mispredicted branch, so a table is kept sparse while that costs little.
     constexpr size_t kMaxSparseSlots = 2048;
-    if (++taken_slots_ * (table_.size() < kMaxSparseSlots ? 16 : 3) > table_.size()) Grow();
+    if (values_.size() * (table_.size() < kMaxSparseSlots ? 16 : 3) > table_.size()) Grow();
     return number;
   }
 
@@ -169,8 +169,8 @@ class ValueNumbers {
   }
 
   std::vector<Slot> table_ = std::vector<Slot>(256);
-  size_t taken_slots_ = 0;
-  std::vector<uint32_t> small_;  // By the value.
+  size_t seen_ = 0;
+  std::vector<uint32_t> small_;  // Numbers from the table, by the value.
   std::vector<Value> values_;
   std::vector<ValueKey> keys_;  // Of strings.
   std::unique_ptr<std::pmr::monotonic_buffer_resource> copies_ =
