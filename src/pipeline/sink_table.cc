@@ -27,7 +27,8 @@ Status CheckColumnVersions(const SinkOptions& options, int format_version) {
     if (iceberg::MinimumFormatVersion(field.type) <= format_version) continue;
     return Error(ErrorKind::kUsage, "column ", Quoted(field.name), " is ", ToString(field.type),
                  ", which a table of format version ", format_version,
-                 " cannot have. Create the table with --format-version 3.");
+                 " cannot have. Create the table with --format-version 3, or in SQL with the "
+                 "property 'format-version' = '3'.");
   }
   return Status::OK();
 }

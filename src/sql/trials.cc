@@ -49,8 +49,9 @@ Result<Statement> ParseShowPolicy(Parser& parser) {
   ARROW_ASSIGN_OR_RAISE(const ObjectFilter is_wanted, ParseSubject(parser));
   return Statement{.execute = [is_wanted](Session& session) -> Result<Rows> {
     ARROW_ASSIGN_OR_RAISE(const IamPolicy policy, PolicyFor(session, is_wanted));
-    std::string notes;
-    for (const std::string& note : policy.notes()) notes += (notes.empty() ? "" : "\n") + note;
+    std::string notes = JoinWith(std::vector(std::from_range, policy.notes()), "\n");
+    if (policy.empty() && notes.empty())
+      notes = "it uses no Kinesis, Glue or S3, so it needs no policy";
     return TextRows({"policy", "notes"}, {{policy.empty() ? "" : policy.Json(), notes}});
   }};
 }

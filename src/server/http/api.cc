@@ -116,6 +116,11 @@ Result<Reply> RunStatements(Service& service, const std::shared_ptr<Cancels>& ca
         ErrorKind::kUsage,
         R"(send {"query": "TEXT"}, and if need be a list of "parameters" and a number "max_rows")");
   }
+  // Or statements that were meant as a trial would be saved.
+  if (const Json& draft = MemberOf(body, "draft"); !draft.is_null() && !draft.is_string()) {
+    return Error(ErrorKind::kUsage,
+                 R"("draft" has to be text: the statements that the query supposes)");
+  }
   std::vector<Parameter> parameters;
   for (const Json& value : values) parameters.push_back(ParameterOf(value));
   server::Request request{.role = call.caller->role(),

@@ -153,6 +153,15 @@ Result<Grid> Roles(const Viewer& viewer) {
   return rows;
 }
 
+Result<Grid> Memberships(const Viewer& viewer) {
+  const auto registry = viewer.service.registry();
+  Grid rows;
+  for (const auto& [name, role] : registry->roles) {
+    for (const std::string& group : role.member_of) rows.push_back({OidOf(group), OidOf(name)});
+  }
+  return rows;
+}
+
 constexpr auto kTables = std::to_array<SystemTable>({
     {"pg_catalog", "pg_class",
      "oid int, relname string, relnamespace int, relkind string, relowner string, "
@@ -179,6 +188,7 @@ constexpr auto kTables = std::to_array<SystemTable>({
      "rolcreatedb boolean, rolcanlogin boolean, rolconnlimit int, rolreplication boolean, "
      "rolbypassrls boolean, rolvaliduntil timestamptz",
      Roles},
+    {"pg_catalog", "pg_auth_members", "roleid int, member int", Memberships},
     {"pg_catalog", "pg_am", "oid int, amname string"},
     {"pg_catalog", "pg_attrdef", "adrelid int, adnum int, adbin string"},
     {"pg_catalog", "pg_collation", "oid int, collname string"},
