@@ -22,11 +22,11 @@ def test_other_spellings_in_a_pipeline(frazil):
     frazil.write(
         "p.sql",
         """CREATE SOURCE s FROM FILES ('in') FORMAT CSV WITH 2 COLUMNS;
-           CREATE SINK k FROM s INTO ICEBERG (TABLE 'n.t') KEY (column1) NOT ENFORCED MODE UPSERT
+           CREATE SINK k FROM s INTO ICEBERG (TABLE 'n.t') KEY (column_1) NOT ENFORCED MODE UPSERT
              WITH (SCHEDULE = '@weekly');""",
     )
     frazil.run("run", "p.sql", "--once")
-    assert frazil.rows("n.t") == [{"column1": 1, "column2": "new"}]
+    assert frazil.rows("n.t") == [{"column_1": 1, "column_2": "new"}]
 
 
 def test_a_folders_null_and_unfinished_files(frazil):
