@@ -7,6 +7,7 @@ from warehouse import open_catalog
 
 # isort: split
 import pyarrow as pa
+from pyiceberg.table import Table
 
 TEXT = pa.string()
 CLICKS = {
@@ -40,7 +41,7 @@ PROPERTIES = {
 }
 
 
-def main(folder: Path, name: str) -> None:
+def create_table(folder: Path, name: str) -> Table:
     catalog = open_catalog(folder)
     catalog.create_namespace("bench")
     schema = pa.schema(CLICKS if name == "clicks" else ORDERS)
@@ -48,7 +49,8 @@ def main(folder: Path, name: str) -> None:
     if name == "orders":
         with table.update_schema() as change:
             change.set_identifier_fields("order_id")
+    return table
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2])
+    create_table(Path(sys.argv[1]), sys.argv[2])

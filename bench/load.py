@@ -3,29 +3,30 @@
 from importlib.metadata import version
 from pathlib import Path
 
+import shapes
 from measure import Bar, Bench, Command, Loader, Run, at_least, at_most, script
 
+DUCKDB = f"DuckDB {version('duckdb')}"
 
-def frazil(bench: Bench) -> Loader:
-    def command(source: Path, output: Path) -> Command:
-        return bench.load(source, "clicks", output)
 
-    return command
+def frazil(bench: Bench, table: str = "clicks") -> Loader:
+    return lambda source, output: bench.load(source, table, output)
 
 
 def duckdb(source: Path, output: Path) -> Command:
-    return script("peer_duckdb.py", source, output)
+    shape = shapes.SHAPES.get(shapes.name_of(source.name))
+    return script("peer_duckdb.py", source, output, *([str(shape.types)] if shape else []))
 
 
 def pyiceberg(source: Path, output: Path) -> Command:
-    return script("peer_pyiceberg.py", source, output)
+    return script("peer_table.py", "pyiceberg", source, output)
 
 
 def against_duckdb(bench: Bench, suffix: str) -> list[Run]:
     source = bench.clicks(bench.rows, suffix)
     return bench.in_turn(
         f"{bench.rows:,} clicks, {suffix}",
-        {"Frazil": (frazil(bench), source), f"DuckDB {version('duckdb')}": (duckdb, source)},
+        {"Frazil": (frazil(bench), source), DUCKDB: (duckdb, source)},
     )
 
 
@@ -44,6 +45,21 @@ def csv(bench: Bench) -> list[Bar]:
         at_least("CSV: speed, in times DuckDB's", theirs.seconds / ours.seconds, 1),
         at_most("CSV: peak memory, MiB", ours.peak_mib, 512),
     ]
+
+
+def other_shapes(bench: Bench) -> list[Bar]:
+    bars = []
+    for name, shape in shapes.SHAPES.items():
+        rows = int(bench.rows / shape.clicks_in_a_row)
+        source = bench.generated("shapes.py", name, rows, ".jsonl")
+        ours, theirs = bench.in_turn(
+            f"{rows:,} {name} rows, {source.stat().st_size / 1e6:.0f} MB",
+            {"Frazil": (frazil(bench, name), source), DUCKDB: (duckdb, source)},
+        )
+        speed = theirs.seconds / ours.seconds
+        bars.append(at_least(f"JSON, {name}: speed, in times DuckDB's", speed, 1))
+        bars.append(at_most(f"JSON, {name}: peak memory, MiB", ours.peak_mib, 512))
+    return bars
 
 
 def scale(bench: Bench) -> list[Bar]:

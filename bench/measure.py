@@ -17,13 +17,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from workload import totals_path
 
 HERE = Path(__file__).resolve().parent
+OWN_FIGURES = "own-figures.json"
 
 Command = list[str | Path]
 Loader = Callable[[Path, Path], Command]  # From an input file and an empty output folder.
@@ -132,6 +133,11 @@ def kill_when(finished: Finished, process: int, output: Path) -> bool:
         os.kill(process, signal.SIGKILL)
 
 
+def report_own(output: Path, **figures: float) -> None:
+    """For an entrant that measures itself: these fields of its Run replace those from outside."""
+    (output / OWN_FIGURES).write_text(json.dumps(figures))
+
+
 def time_process(command: Command, output: Path, until: Finished | None = None) -> Run:
     with tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
@@ -144,7 +150,9 @@ def time_process(command: Command, output: Path, until: Finished | None = None) 
             log.seek(0)
             sys.exit(f"{' '.join(map(str, command))} failed:\n{log.read()}")
     size = sum(path.stat().st_size for path in output.rglob("*") if path.is_file())
-    return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, size / 2**20)
+    run = Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, size / 2**20)
+    own = output / OWN_FIGURES
+    return replace(run, **json.loads(own.read_text())) if own.exists() else run
 
 
 @dataclass(frozen=True)
@@ -198,6 +206,9 @@ class Bench:
             run = time_process(loader(source, output), output, until)
             self.check(output, source)
         return run
+
+    def repeat(self, loader: Loader, source: Path) -> list[Run]:
+        return [self.run_once(loader, source) for _ in range(self.rounds)]
 
     def in_turn(self, title: str, entrants: Mapping[str, tuple[Loader, Path]]) -> list[Run]:
         """Each entrant's medians. A first round fills the page cache, and does not count."""

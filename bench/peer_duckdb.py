@@ -1,4 +1,4 @@
-"""DuckDB turns clicks into zstd Parquet. Usage: peer_duckdb.py INPUT OUTPUT_FOLDER.
+"""DuckDB turns a file into zstd Parquet. Usage: peer_duckdb.py INPUT OUTPUT_FOLDER [COLUMNS].
 
 It gets every advantage: it is told the types, need not keep the order, writes a file for each
 thread at zstd's level 1, and makes no Iceberg table.
@@ -27,12 +27,12 @@ def quoted(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def main(source: str, output: str) -> None:
+def main(source: str, output: str, columns: str = f"{{{COMMON_COLUMNS}, {JSON_COLUMNS}}}") -> None:
     if source.endswith(".csv"):
         columns = f"{{{COMMON_COLUMNS}, {CSV_COLUMNS}}}"
         rows = f"read_csv({quoted(source)}, {CSV_DIALECT}, columns = {columns})"
     else:
-        rows = f"read_ndjson({quoted(source)}, columns = {{{COMMON_COLUMNS}, {JSON_COLUMNS}}})"
+        rows = f"read_ndjson({quoted(source)}, columns = {columns})"
     duckdb.connect(config=SETTINGS).execute(f"""
         COPY (FROM {rows}) TO {quoted(output)}
         (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PER_THREAD_OUTPUT, OVERWRITE)

@@ -7,10 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 import load
+import rivals
 import serve
 import snowplow
 import stores
 import streams
+import threads
 import upkeep
 import upserts
 import views
@@ -19,6 +21,10 @@ from measure import Bar, Bench
 BENCHMARKS: dict[str, Callable[[Bench], list[Bar]]] = {
     "json": load.json_lines,
     "csv": load.csv,
+    "shapes": load.other_shapes,
+    "libraries": rivals.libraries,
+    "backfill": rivals.backfill,
+    "threads": threads.threads,
     "scale": load.scale,
     "startup": load.startup,
     "snowplow": snowplow.snowplow,

@@ -77,7 +77,7 @@ def snowplow(bench: Bench) -> list[Bar]:
     speed = (many.stat().st_size / narrow.seconds) / (clicks.stat().st_size / plain.seconds)
 
     costs = Costs("Snowplow", *counts)
-    ours = costs.add("Frazil", [bench.run_once(usual, few) for _ in range(bench.rounds)], [narrow])
+    ours = costs.add("Frazil", bench.repeat(usual, few), [narrow])
     rows = [bench.generated("events.py", "events", count, ".jsonl") for count in counts]
     theirs = costs.add("Spark", *([bench.run_once(spark(bench), source)] for source in rows))
     thrift = theirs.warm_cpu_seconds / ours.warm_cpu_seconds

@@ -88,10 +88,7 @@ def kafka(bench: Bench) -> list[Bar]:
     sources = {rows: bench.clicks(rows, ".jsonl") for rows in (bench.rows, LONGER * bench.rows)}
     costs = Costs("Kafka", *sources)
     with running_broker(bench) as broker:
-        ours = (
-            [bench.run_once(broker.frazil, source) for _ in range(bench.rounds)]
-            for source in sources.values()
-        )
+        ours = (bench.repeat(broker.frazil, source) for source in sources.values())
         frazil = costs.add("Frazil", *ours)
         runs = ([bench.run_once(broker.flink, source)] for source in sources.values())
         flink = costs.add("Flink", *runs)
