@@ -6,6 +6,7 @@ With --job-only its time leaves out Python's start, the imports and the creation
 """
 
 import importlib
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -43,6 +44,7 @@ def with_chdb(table: Table, source: str) -> None:
     import chdb.session
 
     folder = folder_of(table)
+    os.chdir(os.path.commonpath([folder, source]))  # It opens only what lies below.
     session = chdb.session.Session()
     session.query("""
         SET allow_insert_into_iceberg = 1, date_time_input_format = 'best_effort',
