@@ -120,11 +120,10 @@ std::string RescuedColumns(const SinkReport& report) {
   return names;
 }
 
-std::string ShellQuoted(const std::string& text) {
+std::string ShellQuoted(std::string text) {
   if (text.find_first_of("\"$`\\!") == std::string::npos) return '"' + text + '"';
-  std::string quoted = "'";
-  for (const char c : text) quoted += c == '\'' ? "'\\''" : std::string(1, c);
-  return quoted + "'";
+  ReplaceAll(text, "'", "'\\''");
+  return "'" + text + "'";
 }
 
 std::string QueryText(const Outcome& outcome) {

@@ -15,26 +15,20 @@ bool IsSecret(std::string_view property) {
          name.ends_with("password") || name.ends_with("cookie");
 }
 
-void Hide(std::string_view secret, std::string& text) {
-  constexpr std::string_view kHidden = "***";
-  for (size_t at = 0; (at = text.find(secret, at)) != text.npos; at += kHidden.size()) {
-    text.replace(at, secret.size(), kHidden);
-  }
-}
-
 }  // namespace
 
 std::string ShownText(std::string_view text, const Properties& properties) {
   // Hiding anything shorter would garble the message, and hint at the secret by the gaps.
   constexpr size_t kShortestSecret = 4;
   constexpr size_t kMaxBytes = 400;
+  constexpr std::string_view kHidden = "***";
   std::string shown(Trim(text));
   for (const auto& [name, value] : properties) {
     // Keys are sent without the white space that a file or a paste leaves around them.
     const std::string_view secret = Trim(value);
     if (secret.size() < kShortestSecret || !IsSecret(name)) continue;
-    Hide(secret, shown);
-    Hide(PercentEncode(secret), shown);  // As a form or a URL has it.
+    ReplaceAll(shown, secret, kHidden);
+    ReplaceAll(shown, PercentEncode(secret), kHidden);  // As a form or a URL has it.
   }
   // Later lines are a stack trace, or AWS's copy of the whole request.
   shown = shown.substr(0, shown.find_first_of("\r\n"));

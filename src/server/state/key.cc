@@ -6,7 +6,6 @@
 #include <memory>
 #include <system_error>
 
-#include <fcntl.h>
 #include <openssl/evp.h>
 #include <sys/stat.h>
 #include <unistd.h>
