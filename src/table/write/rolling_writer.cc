@@ -84,25 +84,36 @@ Status RollingWriter::Append(const arrow::RecordBatch& rows) {
     ARROW_RETURN_NOT_OK(count == rows.num_rows() ? file_->Write(rows)
                                                  : file_->Write(*rows.Slice(done, count)));
     done += count;
-    if (RoomInGroup() <= 0 || file_->open_group().rows == options.row_group_rows) {
-      ARROW_RETURN_NOT_OK(EndRowGroup());
-    }
+    if (RoomInGroup() > 0 && file_->open_group().rows < options.row_group_rows) continue;
+    ARROW_RETURN_NOT_OK(MayWriteBehind() ? file_->EndRowGroup() : EndRowGroup());
   }
   return Status::OK();
 }
 
+// Whether the next row group needs neither the memory nor the exact size of this one.
+bool RollingWriter::MayWriteBehind() const {
+  return RoomInGroup() > 0 && 2 * file_->open_group().memory <= max_memory_bytes_ &&
+         file_bytes() < FullFileBytes();
+}
+
+// The little that is left would make a runt of a row group.
+int64_t RollingWriter::FullFileBytes() const {
+  const int64_t target = files_.options().target_file_bytes;
+  return target - target / 10;
+}
+
 Status RollingWriter::EndRowGroup() {
   if (!file_) return Status::OK();
+  ARROW_RETURN_NOT_OK(file_->AwaitWritten());
   const RowGroupSize open = file_->open_group();
   const int64_t expected_before = file_->ended_bytes() + open.compressed;
   ARROW_RETURN_NOT_OK(file_->EndRowGroup());
+  ARROW_RETURN_NOT_OK(file_->AwaitWritten());
   if (open.uncompressed > 0) {
     const auto compressed = static_cast<double>(file_->ended_bytes() - expected_before);
     compression_ratio_ = std::clamp(compressed / static_cast<double>(open.uncompressed), 0.01, 1.0);
   }
-  // The little that is left would make a runt of a row group.
-  const int64_t target = files_.options().target_file_bytes;
-  return file_->ended_bytes() >= target - target / 10 ? EndFile() : Status::OK();
+  return file_->ended_bytes() >= FullFileBytes() ? EndFile() : Status::OK();
 }
 
 Status RollingWriter::EndFile() {
@@ -113,7 +124,7 @@ Status RollingWriter::EndFile() {
   return files_.Add(std::move(destination_), std::move(description));
 }
 
-int64_t RollingWriter::memory_bytes() const { return file_ ? file_->open_group().memory : 0; }
+int64_t RollingWriter::memory_bytes() const { return file_ ? file_->memory_bytes() : 0; }
 
 int64_t RollingWriter::file_bytes() const {
   return file_ ? file_->ended_bytes() + GroupBytes() : 0;

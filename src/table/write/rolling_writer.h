@@ -64,7 +64,7 @@ class RollingWriter {
 
   Status Append(const arrow::RecordBatch& rows);
 
-  // Gives up the memory of the open row group.
+  // Gives up all the memory that it holds.
   Status EndRowGroup();
   Status EndFile();
 
@@ -73,6 +73,8 @@ class RollingWriter {
 
  private:
   Status OpenFile();
+  bool MayWriteBehind() const;
+  int64_t FullFileBytes() const;
   int64_t GroupBytes() const;
   int64_t RoomInGroup() const;
 

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 #include <functional>
+#include <future>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -17,6 +18,9 @@
 #include <parquet/file_writer.h>
 #include <parquet/page_index.h>
 
+#include "base/cores.h"
+#include "base/log_context.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "table/write/batches.h"
@@ -94,6 +98,7 @@ class ParquetWriter::Impl {
 
   // The failure that led here is the one to report.
   ~Impl() {
+    writing_ = {};
     if (stream_) std::ignore = stream_->Abort();
   }
 
@@ -120,12 +125,7 @@ class ParquetWriter::Impl {
     ARROW_RETURN_NOT_OK(ForEach(std::span(families_), bytes, [&](auto family) {
       return ChunkWriter::Append(family, rows, step);
     }));
-    open_group_ = {.rows = open_group_.rows + rows.num_rows()};
-    for (const ChunkWriter& chunk : chunks_) {
-      open_group_.compressed += chunk.compressed_bytes();
-      open_group_.uncompressed += chunk.uncompressed_bytes();
-      open_group_.memory += chunk.memory_bytes();
-    }
+    Measure(open_group_.rows + rows.num_rows());
     return Status::OK();
   }
 
@@ -133,24 +133,28 @@ class ParquetWriter::Impl {
     if (chunks_.empty()) return Status::OK();
     ARROW_RETURN_NOT_OK(
         ForEach(std::span(chunks_), open_group_.uncompressed, std::mem_fn(&ChunkWriter::Seal)));
+    Measure(open_group_.rows);
+    ARROW_RETURN_NOT_OK(AwaitWritten());
     file_.split_offsets.push_back(ended_bytes_);
     file_.records += open_group_.rows;
-    page_index_->AppendRowGroup();
-    parquet::RowGroupMetaDataBuilder& group = *footer_->AppendRowGroup();
-    int64_t uncompressed = 0;
-    for (int i = 0; i < columns_.num_columns(); ++i)
-      uncompressed += WriteChunk(i, *group.NextColumnChunk());
-    group.set_num_rows(open_group_.rows);
-    group.Finish(uncompressed);
+    ended_bytes_ += open_group_.compressed + open_group_.uncompressed;
+    writing_memory_ = open_group_.memory;
     families_.clear();
-    chunks_.clear();
-    open_group_ = {};
+    writing_ = std::async(SideBySide() | std::launch::deferred, InLogScope(&Impl::WriteRowGroup),
+                          this, std::exchange(chunks_, {}), std::exchange(open_group_, {}).rows);
+    return Status::OK();
+  }
+
+  Status AwaitWritten() {
+    if (!writing_.valid()) return Status::OK();
+    writing_.get();
     return stream_->Tell().Value(&ended_bytes_);
   }
 
   Result<iceberg::DataFile> Finish() {
     using parquet::IndexKind;
     ARROW_RETURN_NOT_OK(EndRowGroup());
+    ARROW_RETURN_NOT_OK(AwaitWritten());
     if (bloom_filters_)
       footer_->SetIndexLocations(IndexKind::kBloomFilter, bloom_filters_->WriteTo(stream_.get()));
     page_index_->Finish();
@@ -175,6 +179,7 @@ class ParquetWriter::Impl {
 
   const RowGroupSize& open_group() const { return open_group_; }
   int64_t ended_bytes() const { return ended_bytes_; }
+  int64_t memory_bytes() const { return open_group_.memory + writing_memory_; }
 
  private:
   struct ColumnTotals {
@@ -202,7 +207,31 @@ class ParquetWriter::Impl {
     }
   }
 
-  int64_t WriteChunk(int column, parquet::ColumnChunkMetaDataBuilder& metadata) {
+  void Measure(int64_t rows) {
+    open_group_ = {.rows = rows};
+    for (const ChunkWriter& chunk : chunks_) {
+      open_group_.compressed += chunk.compressed_bytes();
+      open_group_.uncompressed += chunk.uncompressed_bytes();
+      open_group_.memory += chunk.memory_bytes();
+    }
+  }
+
+  // While it runs, it alone uses the stream, the footer, the page index and the totals.
+  void WriteRowGroup(std::vector<ChunkWriter> chunks, int64_t rows) {
+    if (SideBySide() == std::launch::async) NameThisThread("frazil-writer");
+    page_index_->AppendRowGroup();
+    parquet::RowGroupMetaDataBuilder& group = *footer_->AppendRowGroup();
+    int64_t uncompressed = 0;
+    for (int i = 0; i < columns_.num_columns(); ++i)
+      uncompressed += WriteChunk(i, chunks[i], *group.NextColumnChunk());
+    group.set_num_rows(rows);
+    group.Finish(uncompressed);
+    chunks.clear();
+    writing_memory_ = 0;
+  }
+
+  int64_t WriteChunk(int column, ChunkWriter& chunk,
+                     parquet::ColumnChunkMetaDataBuilder& metadata) {
     const bool has_statistics = schema_->leaves[column].options.has_statistics;
     const auto pages = parquet::PageWriter::Open(
         stream_, options_.codec, &metadata, /*row_group_ordinal=*/-1, /*column_chunk_ordinal=*/-1,
@@ -212,8 +241,8 @@ class ParquetWriter::Impl {
         page_index_->GetOffsetIndexBuilder(column),
         arrow::util::CodecOptions(
             options_.codec_level.value_or(arrow::util::kUseDefaultCompressionLevel)));
-    const int64_t uncompressed = chunks_[column].WriteTo(*pages, metadata);
-    totals_[column].values.Merge(chunks_[column].summary());
+    const int64_t uncompressed = chunk.WriteTo(*pages, metadata);
+    totals_[column].values.Merge(chunk.summary());
     totals_[column].bytes += metadata.total_compressed_size();
     return uncompressed;
   }
@@ -233,6 +262,8 @@ class ParquetWriter::Impl {
   int64_t ended_bytes_ = 0;
   std::vector<ColumnTotals> totals_;
   iceberg::DataFile file_;
+  std::atomic<int64_t> writing_memory_ = 0;
+  std::future<void> writing_;
 };
 
 Result<ParquetWriter> ParquetWriter::Open(std::shared_ptr<arrow::io::OutputStream> stream,
@@ -267,6 +298,12 @@ Status ParquetWriter::EndRowGroup() {
   END_PARQUET_CATCH_EXCEPTIONS
 }
 
+Status ParquetWriter::AwaitWritten() {
+  BEGIN_PARQUET_CATCH_EXCEPTIONS
+  return impl_->AwaitWritten();
+  END_PARQUET_CATCH_EXCEPTIONS
+}
+
 Result<iceberg::DataFile> ParquetWriter::Finish() {
   BEGIN_PARQUET_CATCH_EXCEPTIONS
   return impl_->Finish();
@@ -275,5 +312,6 @@ Result<iceberg::DataFile> ParquetWriter::Finish() {
 
 const RowGroupSize& ParquetWriter::open_group() const { return impl_->open_group(); }
 int64_t ParquetWriter::ended_bytes() const { return impl_->ended_bytes(); }
+int64_t ParquetWriter::memory_bytes() const { return impl_->memory_bytes(); }
 
 }  // namespace frazil

@@ -1,6 +1,6 @@
 // Encodes rows into one Parquet file. A row group gathers in memory, its columns side by side on
-// Arrow's CPU pool, and goes to the stream when it is ended. One thread at a time, outside that
-// pool.
+// Arrow's CPU pool. Once ended, it goes to the stream on a thread of its own while the next one
+// fills. One thread at a time, outside that pool.
 //
 // libparquet writes the page headers, indexes and footer. The pages are encoded here, since its
 // column writers are slower, and cannot choose an encoding from the data.
@@ -41,9 +41,13 @@ class ParquetWriter {
   // `rows` has the columns of the schema's `arrow`. After a failure, discard the writer.
   Status Write(const arrow::RecordBatch& rows);
   Status EndRowGroup();
+  // Until the stream has the last row group that was ended.
+  Status AwaitWritten();
 
   const RowGroupSize& open_group() const;
+  // Before AwaitWritten, the last row group's dictionaries count as if they were not compressed.
   int64_t ended_bytes() const;
+  int64_t memory_bytes() const;  // Of the open row group, and of one that is being written.
 
   // Writes the footer and describes the contents. The caller then closes the stream.
   Result<iceberg::DataFile> Finish();
