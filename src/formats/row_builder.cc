@@ -44,6 +44,7 @@ ColumnBuilder* RowBuilder::ColumnFor(const iceberg::Field& described) {
     return nullptr;
   }
   described_.push_back({.described = described});
+  LookFurther();
   return nullptr;
 }
 
@@ -98,7 +99,10 @@ std::optional<std::string> RowBuilder::EndRow(Trace trace) {
     state_.fault.clear();
     state_.value_fault.clear();
   }
-  if (!state_.notes.empty()) AcceptNotes();
+  if (!state_.notes.empty()) {
+    AcceptNotes();
+    LookFurther();
+  }
   if (!open_rescues_.empty()) AcceptRescues();
   if (wants_traces()) result_.traces.push_back(trace);
   root_.data_.AppendStruct();
@@ -157,6 +161,13 @@ void RowBuilder::AcceptNotes() {
     all.date_doubt = std::max(all.date_doubt, note.date_doubt);
   }
   state_.notes.clear();
+}
+
+// After a surprise the rows are thrown away, so the pass goes on only while it finds more. The
+// distance doubles, or each rare field would cost a pass over all the records before it.
+void RowBuilder::LookFurther() {
+  constexpr int64_t kLeastRows = 256;
+  most_rows_ = 2 * root_.data_.length() + kLeastRows;
 }
 
 void RowBuilder::AcceptRescues() {

@@ -72,7 +72,9 @@ class RowBuilder {
     return !surprised_.empty() || !state_.notes.empty() || !described_.empty();
   }
   // The caller should stop, and return the other records as Decoded::rest.
-  bool is_full() const { return state_.padded_bytes > kMaxPaddedBytes; }
+  bool is_full() const {
+    return state_.padded_bytes > kMaxPaddedBytes || root_.data_.length() > most_rows_;
+  }
 
   Result<Decoded> Finish() &&;
 
@@ -85,6 +87,7 @@ class RowBuilder {
   void AddSharedFields();
   std::optional<std::string> FaultOfRow();
   void AcceptNotes();
+  void LookFurther();
   void AcceptRescues();
   void ForgetRescues();
 
@@ -95,6 +98,7 @@ class RowBuilder {
   std::vector<ColumnBuilder*> shared_columns_;  // Null where the layout has no room.
   ColumnData rescued_;
   Decoded result_;
+  int64_t most_rows_ = INT64_MAX;
   bool has_reserved_ = false;
   bool is_skipped_ = false;
 
