@@ -273,6 +273,8 @@ Result<Statement> ParseShowProperties(Parser& parser) {
   ARROW_ASSIGN_OR_RAISE(const NameParts name, ParseNameParts(parser));
   return Statement{.execute = [name](Session& session) -> Result<Rows> {
     ARROW_ASSIGN_OR_RAISE(const auto named, TableFinder(session).Find(name));
+    // A plain view has none. Its `table` only stores it, with the namespace's other views.
+    if (!named.view.empty()) return TextRows({"key", "value"}, {});
     Properties properties = named.table.metadata->properties;
     properties["format-version"] = std::to_string(named.table.metadata->format_version);
     std::vector<std::vector<std::string>> rows;
