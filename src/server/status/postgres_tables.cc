@@ -28,7 +28,7 @@ struct Listed {
   int64_t oid = 0;
   TableName name;
   std::string kind = "r";
-  std::string owner{sql::kAdministrator};
+  std::string owner;  // Empty until it is looked up.
   const SystemTable* system = nullptr;
 };
 
@@ -59,22 +59,32 @@ Result<std::vector<Listed>> ListAll(const Viewer& viewer) {
   return all;
 }
 
+// Only a table's metadata names its owner, and a list of names should not wait for all of that.
+bool MayShowOwners(std::string_view statement) {
+  const std::string text = ToLower(Trim(statement));
+  const bool takes_all_columns = text.contains('*') || !text.starts_with("select");
+  return text.contains("owner") ||
+         (takes_all_columns && (text.contains("pg_class") || text.contains("pg_tables")));
+}
+
 Result<Grid> Classes(const Viewer& viewer) {
   ARROW_ASSIGN_OR_RAISE(std::vector<Listed> all, ListAll(viewer));
   ARROW_ASSIGN_OR_RAISE(const auto catalog, CatalogOf(viewer));
-  // Only a table's metadata names its owner.
-  const size_t loads = viewer.statement.contains("owner") ? all.size() : 0;
+  const size_t loads = MayShowOwners(viewer.statement) ? all.size() : 0;
   ARROW_RETURN_NOT_OK(ForEachSideBySide(loads, [&](size_t i) {
-    if (all[i].system != nullptr) return Status::OK();
-    const std::string owner =
-        catalog->Load(all[i].name).ValueOr(std::nullopt).transform(sql::OwnerOf).value_or("");
-    if (!owner.empty()) all[i].owner = owner;
+    Listed& each = all[i];
+    if (each.system == nullptr) {
+      each.owner =
+          catalog->Load(each.name).ValueOr(std::nullopt).transform(sql::OwnerOf).value_or("");
+    }
+    if (each.owner.empty()) each.owner = sql::kAdministrator;
     return viewer.session.CheckNotCancelled();
   }));
   Grid rows;
   for (const Listed& each : all) {
-    rows.push_back({each.oid, each.name.name, OidOf(NamespaceOf(each.name)), each.kind, each.owner,
-                    "p", "d", 0, 0, 0, 0, 0, false, false, false, false, false, false});
+    rows.push_back({each.oid, each.name.name, OidOf(NamespaceOf(each.name)), each.kind,
+                    NullIfEmpty(each.owner), "p", "d", 0, 0, 0, 0, 0, false, false, false, false,
+                    false, false});
   }
   return rows;
 }
