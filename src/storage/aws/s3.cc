@@ -286,7 +286,7 @@ class S3Store final : public ObjectStore {
     return sent;
   }
 
-  Result<std::string> RegionOf(const std::string& bucket, const Properties& settings) {
+  Result<std::string> RegionOf(const std::string& bucket, const Properties& settings) const {
     const std::scoped_lock lock(mutex_);
     if (const auto known = regions_.find(bucket); known != regions_.end()) return known->second;
     std::string region = FindAwsRegion(settings, "s3").value_or("us-east-1");
@@ -324,7 +324,7 @@ class S3Store final : public ObjectStore {
   }
 
   std::string Advice(const Call& call, const HttpResponse& reply, const Fault& fault,
-                     const std::string& origin) const override {
+                     const Properties& settings, const std::string& origin) const override {
     const std::string& code = fault.code;
     const std::string& bucket = call.object.bucket;
     if (const std::string region = RightRegion(reply); !region.empty()) {
@@ -351,8 +351,9 @@ class S3Store final : public ObjectStore {
       constexpr const char* kHiddenAbsence =
           "; without s3:ListBucket, a missing object is denied too";
       const std::string_view objects = call.action == Action::kList ? "" : "/*";
+      const AwsPartition partition = AwsPartitionOf(RegionOf(bucket, settings).ValueOr(""));
       return Concat("access is denied. The keys from ", origin, " need ", Permission(call.action),
-                    " on arn:aws:s3:::", bucket, objects,
+                    " on arn:", partition.name, ":s3:::", bucket, objects,
                     call.action == Action::kRead ? kHiddenAbsence : "");
     }
     if (!reply.body.contains("</Code>"))
@@ -360,7 +361,7 @@ class S3Store final : public ObjectStore {
     return "";
   }
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::map<std::string, std::string> regions_;  // By bucket, as the store has told them.
 };
 

@@ -199,7 +199,7 @@ class AzureStore final : public ObjectStore {
   }
 
   std::string Advice(const Call& call, const HttpResponse& reply, const Fault& fault,
-                     const std::string& origin) const override {
+                     const Properties& /*settings*/, const std::string& origin) const override {
     const std::string& code = fault.code;
     const std::string container = ContainerOf(call.object);
     if (code == "ContainerNotFound" || code == "InvalidResourceName") {

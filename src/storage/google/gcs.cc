@@ -243,7 +243,7 @@ class GcsStore final : public ObjectStore {
   }
 
   std::string Advice(const Call& call, const HttpResponse& reply, const Fault& fault,
-                     const std::string& origin) const override {
+                     const Properties& /*settings*/, const std::string& origin) const override {
     const std::string& bucket = call.object.bucket;
     if (fault.code == kNoBucket) return NoSuchBucket(bucket);
     if (reply.status == 401) return Concat("the token is wrong or has expired. Check ", origin);

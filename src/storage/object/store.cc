@@ -138,7 +138,7 @@ Status ObjectStore::Failure(const Call& call, const HttpResponse& reply, const F
     said += " " + ShownText(fault.code, grant.settings);
   if (!fault.message.empty()) said += ": " + ShownText(fault.message, grant.settings);
   if (fault.is_transient || reply.is_transient()) return Error(ErrorKind::kRetryable, said);
-  const std::string advice = Advice(call, reply, fault, origin);
+  const std::string advice = Advice(call, reply, fault, grant.settings, origin);
   if (advice.empty()) return Error(ErrorKind::kFatal, said);
   const size_t cause_end = std::min(advice.find(". "), advice.size());
   return Blame(fault.property, Error(ErrorKind::kUsage, advice.substr(0, cause_end), " (", said,

@@ -129,7 +129,7 @@ class ObjectStore {
   virtual Fault FaultOf(const Call& call, const HttpResponse& reply) const = 0;
   // The cause and the fix of a fault that a setting or a permission would mend; or else "".
   virtual std::string Advice(const Call& call, const HttpResponse& reply, const Fault& fault,
-                             const std::string& origin) const = 0;
+                             const Properties& settings, const std::string& origin) const = 0;
   // True if the reply has taught the store where to send the call instead.
   virtual bool Redirect(const Call&, const HttpResponse&, const Properties&) { return false; }
 
