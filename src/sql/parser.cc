@@ -1,6 +1,7 @@
 #include "sql/parser.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "base/cause.h"
@@ -88,7 +89,13 @@ std::optional<std::string> Parser::Suggestion() const {
   std::erase_if(phrases,
                 [](const std::string& phrase) { return phrase[0] < 'A' || phrase[0] > 'Z'; });
   for (; !runs.empty(); runs.pop_back()) {
-    if (auto nearest = Nearest(runs.back(), phrases)) return nearest;
+    // A run is no misspelling of fewer words: "S TO" is near TO only because it ends with it.
+    const auto has_enough_words = [&](const std::string& phrase) {
+      return std::ranges::count(phrase, ' ') + 1 >= std::ssize(runs);
+    };
+    std::vector<std::string> candidates;
+    std::ranges::copy_if(phrases, std::back_inserter(candidates), has_enough_words);
+    if (auto nearest = Nearest(runs.back(), candidates)) return nearest;
   }
   return std::nullopt;
 }

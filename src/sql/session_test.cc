@@ -178,6 +178,9 @@ TEST_F(Sql, AnErrorNamesTheFix) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"CRAETE SINK s", "Did you mean CREATE SINK?"},
       {"hello", "expected CREATE, "},
+      {"GRANT SELCT ON t TO r", "Did you mean SELECT?"},
+      {"GRANT SELECT ON TABLE t, SINK s TO r", "one statement for each kind"},
+      {"GRANT SELECT ON t u TO r", "or TO\n"},
       {"SHOW SINKS SHOW SOURCES", "\";\""},
       {"CREATE SECRET s AS 'it's'", "written twice"},
       {"CREATE SECRET s FROM ENV 'FRAZIL_NO_SUCH'", "\"FRAZIL_NO_SUCH\" is not set"},

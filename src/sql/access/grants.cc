@@ -95,6 +95,15 @@ Result<Target> ParseTarget(Parser& parser, const KindWords* words) {
   return Target{{kind, name, link.catalog ? link.catalog->name : ""}, std::move(link)};
 }
 
+// A table may be named "source", so the word alone does not tell.
+bool SeesKindAndName(const Parser& parser) {
+  const Token& next = parser.Peek(1);
+  return next.is_name() && !next.Is("TO") && !next.Is("FROM") &&
+         std::ranges::any_of(kKinds, [&](const KindWords& words) {
+           return parser.Peek().Is(words.name.substr(0, words.name.find(' ')));
+         });
+}
+
 Result<std::vector<Target>> ParseTargets(Parser& parser) {
   if (parser.Accept("CATALOG")) {
     Securable whole{ObjectKind::kNamespace};
@@ -106,6 +115,10 @@ Result<std::vector<Target>> ParseTargets(Parser& parser) {
   const KindWords* const words = parser.AcceptOneOf(kKinds);
   std::vector<Target> targets;
   do {
+    if (!targets.empty() && SeesKindAndName(parser)) {
+      return ErrorAt(parser.Here(), "the kind stands once, before the first name. ",
+                     "Write one statement for each kind");
+    }
     ARROW_ASSIGN_OR_RAISE(targets.emplace_back(), ParseTarget(parser, words));
   } while (parser.Accept(","));
   return targets;
@@ -189,7 +202,10 @@ Result<Statement> ParseGrant(Parser& parser, bool revokes) {
   const bool is_all = parser.Accept("ALL PRIVILEGES") || parser.Accept("ALL");
   Privileges privileges;
   if (!is_all) ARROW_RETURN_NOT_OK(ParsePrivileges(parser).Value(&privileges));
-  if (!is_all && privileges.empty()) return ParseMembership(parser, revokes);
+  if (!is_all && privileges.empty()) {
+    if (parser.Peek(1).Is("ON")) return parser.Unexpected();
+    return ParseMembership(parser, revokes);
+  }
   const Place named = parser.Since(start);
   ARROW_RETURN_NOT_OK(parser.Expect("ON"));
   const bool is_for_tables = parser.Sees("ALL TABLES");
