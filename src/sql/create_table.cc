@@ -123,11 +123,9 @@ Status ParseClauses(Parser& parser, Settings& settings, SinkOptions& table) {
 // As a property it would do nothing, and whoever reads the table could see it.
 bool IsForConnector(const std::string& key) {
   const auto begins = [&](std::string_view word) { return key.starts_with(word); };
-  const auto holds = [&](std::string_view word) { return key.contains(word); };
   return Nearest(key, std::array{std::string("connector")}) ||
          std::ranges::any_of(std::array{"catalog.", "catalog-", "storage.", "bootstrap"}, begins) ||
-         (!key.contains(".column.") &&
-          std::ranges::any_of(std::array{"token", "secret", "password", "credential"}, holds));
+         (!key.contains(".column.") && NamesSecret(key));
 }
 
 Status ReadProperties(Settings& settings, std::string_view prefix, SinkOptions& table) {

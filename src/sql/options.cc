@@ -12,13 +12,6 @@
 namespace frazil::sql {
 namespace {
 
-bool IsPrivateProperty(const std::string& key) {
-  const std::string lower = ToLower(key);
-  const std::initializer_list<std::string_view> signs = {
-      "secret", "password", "token", "credential", "key", "jaas", "header.", "connection-string"};
-  return std::ranges::any_of(signs, [&](std::string_view sign) { return lower.contains(sign); });
-}
-
 std::vector<std::string> ChoicesOf(const OptionSpec& spec) {
   const std::vector<std::string_view> choices = Split(spec.detail, '|');
   return std::vector<std::string>(choices.begin(), choices.end());
@@ -142,7 +135,7 @@ class Options::Reader {
       return ErrorAt(place, "this property is given twice. Keep one");
     }
     if (!parser_.Accept("=") && parser_.Peek().Is("=>")) parser_.Take();
-    const bool is_private = IsPrivateProperty(option_.keys.emplace_back(std::move(key)));
+    const bool is_private = MayNameSecret(option_.keys.emplace_back(std::move(key)));
     if (!parser_.Peek().Is("TRUE") && !parser_.Peek().Is("FALSE")) return ReadText(is_private);
     option_.values.push_back({{.text = parser_.Take().value}});
     return Status::OK();

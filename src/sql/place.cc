@@ -143,7 +143,21 @@ void Shorten(Excerpt& excerpt) {
   excerpt.end -= cut - 3;
 }
 
+bool HoldsAnyOf(std::string_view key, std::initializer_list<std::string_view> words) {
+  const std::string lower = ToLower(key);
+  return std::ranges::any_of(words, [&](std::string_view word) { return lower.contains(word); });
+}
+
 }  // namespace
+
+bool NamesSecret(std::string_view key) {
+  return HoldsAnyOf(key, {"secret", "password", "token", "credential"});
+}
+
+bool MayNameSecret(std::string_view key) {
+  return NamesSecret(key) ||
+         HoldsAnyOf(key, {"key", "jaas", "config", "header.", "connection-string"});
+}
 
 bool IsPrivateUrl(std::string_view text) {
   return text.contains("://") && (text.contains('@') || (text.contains('?') && text.contains('=')));

@@ -43,4 +43,9 @@ inline constexpr std::string_view kHiddenText = "'***'";
 // Whether `text` is a URL with a user or a query, either of which may hold a password.
 bool IsPrivateUrl(std::string_view text);
 
+// Of a property's or an option's key, in any letter case: whether its value surely is a secret, and
+// whether it may be one, and so is never shown.
+bool NamesSecret(std::string_view key);
+bool MayNameSecret(std::string_view key);
+
 }  // namespace frazil::sql

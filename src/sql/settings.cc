@@ -10,12 +10,6 @@
 namespace frazil::sql {
 namespace {
 
-bool IsPrivate(std::string_view key) {
-  return std::ranges::any_of(
-      std::array{"token", "secret", "password", "credential", "key", "config"},
-      [&](std::string_view word) { return key.contains(word); });
-}
-
 Result<std::string> ParseKey(Parser& parser) {
   if (parser.Peek().kind == TokenKind::kString) return parser.Take().value;
   ARROW_ASSIGN_OR_RAISE(std::string key, parser.Identifier());
@@ -63,7 +57,7 @@ Status Settings::Parse(Parser& parser) {
     ARROW_ASSIGN_OR_RAISE(const std::string key, ParseKey(parser));
     parser.Accept("=");
     ARROW_ASSIGN_OR_RAISE(Setting setting, ParseValue(parser));
-    if (!setting.is_secret && (IsPrivate(key) || IsPrivateUrl(setting.text)))
+    if (!setting.is_secret && (MayNameSecret(key) || IsPrivateUrl(setting.text)))
       parser.Hide(setting.place);
     if (!settings_.emplace(key, std::move(setting)).second) {
       return ErrorAt(place, "the option ", Quoted(key), " is given twice. Keep one");
