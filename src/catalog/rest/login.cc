@@ -1,9 +1,9 @@
 #include "catalog/rest/login.h"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <fstream>
-#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -17,6 +17,7 @@
 #include "storage/aws/sigv4.h"
 #include "storage/azure/entra.h"
 #include "storage/google/credentials.h"
+#include "storage/tokens.h"
 #include "storage/wire.h"
 
 namespace frazil::rest {
@@ -78,10 +79,9 @@ class OAuthLogin final : public Login {
   OAuthLogin(const Settings& settings, HttpClient& http, Clock& clock)
       : properties_(settings.properties),
         url_(FindProperty(properties_, "oauth2-server-uri").value_or("v1/oauth/tokens")),
-        scope_(FindProperty(properties_, "scope").value_or("catalog")),
         http_(http),
         clock_(clock),
-        token_(FindProperty(properties_, "token").value_or("")) {
+        tokens_([this] { return Fetch(); }, clock, GivenToken(properties_)) {
     if (!url_.contains("://")) url_ = settings.url + (url_.starts_with('/') ? "" : "/") + url_;
     // Polaris wants its realm's header here too. Another host must not see the catalog's keys.
     if (OriginOf(url_) == OriginOf(settings.url)) headers_ = ExtraHeaders(properties_);
@@ -89,70 +89,76 @@ class OAuthLogin final : public Login {
   }
 
   Status Authorize(HttpRequest& request) override {
-    const std::scoped_lock lock(mutex_);
-    if (token_.empty() || clock_.Elapsed() >= renew_at_) {
-      const Status fetched = Fetch();
-      // While the old token lasts, an outage of the token service stops nothing.
-      if (token_.empty() || clock_.Elapsed() >= expires_at_) ARROW_RETURN_NOT_OK(fetched);
-      if (!fetched.ok()) renew_at_ = clock_.Elapsed() + ((expires_at_ - clock_.Elapsed()) / 4);
-    }
-    SetHeader(request.headers, kAuthorization, "Bearer " + token_);
+    ARROW_ASSIGN_OR_RAISE(const auto token, tokens_.Get());
+    SetHeader(request.headers, kAuthorization, Concat(kBearer, *token));
     return Status::OK();
   }
 
   bool Renew(const HttpRequest& request, int status) override {
     if (status == 403) return false;
-    const std::scoped_lock lock(mutex_);
-    if (FindHeader(request.headers, kAuthorization) == "Bearer " + token_) token_.clear();
+    const std::string header = FindHeader(request.headers, kAuthorization).value_or("");
+    if (header.starts_with(kBearer)) tokens_.Expire(header.substr(kBearer.size()));
     return true;
   }
 
   std::string Advice() const override {
-    const std::scoped_lock lock(mutex_);
     return Concat("It does not accept a new token from ", ShownUrl(url_), " with the scope ",
-                  Quoted(scope_), ". Check oauth2-server-uri and scope");
+                  Quoted(Scope()), ". Check oauth2-server-uri and scope");
   }
 
  private:
+  static constexpr std::string_view kBearer = "Bearer ";
+
+  // It serves until the catalog refuses it.
+  static std::optional<IssuedToken> GivenToken(const Properties& properties) {
+    std::string token = FindProperty(properties, "token").value_or("");
+    if (token.empty()) return std::nullopt;
+    return IssuedToken{std::move(token)};
+  }
+
+  std::string Scope() const {
+    if (is_polaris_) return "PRINCIPAL_ROLE:ALL";
+    return FindProperty(properties_, "scope").value_or("catalog");
+  }
+
   std::string Form() const {
     const std::string& credential = properties_.at("credential");
     const size_t colon = credential.find(':');
     return wire::Form({{"grant_type", "client_credentials"},
                        {"client_id", colon == std::string::npos ? "" : credential.substr(0, colon)},
                        {"client_secret", credential.substr(colon + 1)},
-                       {"scope", scope_},
+                       {"scope", Scope()},
                        {"audience", FindProperty(properties_, "audience").value_or("")},
                        {"resource", FindProperty(properties_, "resource").value_or("")}});
   }
 
-  Status Fetch() {
+  Result<IssuedToken> Fetch() {
     const std::string form = Form();
     const HttpRequest request{.method = "POST",
                               .url = url_,
                               .headers = headers_,
                               .body = form,
                               .max_response_bytes = 1 << 20};
-    const Duration asked_at = clock_.Elapsed();
+    const WallTime asked_at = clock_.Now();
     ARROW_ASSIGN_OR_RAISE(const HttpResponse response,
                           WithContext(http_.Send(request), "asking for a token"));
-    if (response.ok()) return Keep(BodyOf(response).ValueOr({}), asked_at);
+    if (response.ok()) return TokenIn(BodyOf(response).ValueOr({}), asked_at);
 
     const Refusal refusal = RefusalOf(request, response, properties_);
     // Polaris behind another path than its usual one.
-    if (refusal.type == "invalid_scope" && scope_ == "catalog" && !properties_.contains("scope")) {
-      scope_ = "PRINCIPAL_ROLE:ALL";
+    if (refusal.type == "invalid_scope" && !is_polaris_ && !properties_.contains("scope")) {
+      is_polaris_ = true;
       return Fetch();
     }
     return Explain(response, refusal);
   }
 
-  Status Keep(const nlohmann::json& body, Duration asked_at) {
+  Result<IssuedToken> TokenIn(const nlohmann::json& body, WallTime asked_at) const {
     std::string token = TextOf(body, "access_token");
     if (token.empty()) {
       return Error(ErrorKind::kUsage, ShownUrl(url_), " answered without an access_token. ",
                    "Set oauth2-server-uri to the identity provider's token URL");
     }
-    token_ = std::move(token);
     // Some services give the number as text, and some give none.
     const nlohmann::json& expires_in = MemberOf(body, "expires_in");
     const double seconds =
@@ -161,9 +167,7 @@ class OAuthLogin final : public Login {
             : static_cast<double>(ParseInteger(TextOf(body, "expires_in")).value_or(3600));
     const auto lifetime = std::chrono::floor<Duration>(
         std::chrono::duration<double>(std::clamp(seconds, 0.0, 365 * 86400.0)));
-    expires_at_ = asked_at + lifetime;
-    renew_at_ = expires_at_ - std::min<Duration>(lifetime / 5, std::chrono::minutes(5));
-    return Status::OK();
+    return IssuedToken{std::move(token), asked_at + lifetime};
   }
 
   Status Explain(const HttpResponse& response, const Refusal& refusal) const {
@@ -173,7 +177,7 @@ class OAuthLogin final : public Login {
     }
     if (refusal.type == "invalid_scope") {
       return Blame("scope",
-                   Error(ErrorKind::kUsage, service, " refuses the scope ", Quoted(scope_), " (",
+                   Error(ErrorKind::kUsage, service, " refuses the scope ", Quoted(Scope()), " (",
                          refusal.text, "). Give one that this client has with --set scope=SCOPE"));
     }
     if (response.status == 400 || response.status == 401 || response.status == 403) {
@@ -191,14 +195,10 @@ class OAuthLogin final : public Login {
   const Properties properties_;
   std::string url_;
   HttpHeaders headers_;
-  std::string scope_;
   HttpClient& http_;
   Clock& clock_;
-
-  mutable std::mutex mutex_;  // For the scope and all below.
-  std::string token_;
-  Duration renew_at_ = Duration::max();
-  Duration expires_at_ = Duration::max();
+  std::atomic<bool> is_polaris_ = false;
+  Renewing<std::string> tokens_;
 };
 
 class SigV4Login final : public Login {
