@@ -4,7 +4,6 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
-#include <fstream>
 #include <mutex>
 #include <set>
 
@@ -14,6 +13,7 @@
 #include "base/authorities.h"
 #include "base/cancellation.h"
 #include "base/connect_step.h"
+#include "base/small_file.h"
 #include "base/url.h"
 #include "base/version.h"
 
@@ -29,10 +29,8 @@ long Millis(Duration duration) {
 }
 
 std::string TextOfFile(const std::string& path) {
-  std::ifstream file(path);
-  std::string text;
-  std::getline(file, text, '\0');
-  return text;
+  constexpr size_t kMaxBytes = size_t{64} << 20;
+  return ReadStartOfFile(path, kMaxBytes).ValueOr("");
 }
 
 Result<HeaderList> MakeHeaderList(const HttpHeaders& headers) {

@@ -4,7 +4,6 @@
 #include <cctype>
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 #include <map>
 #include <string>
 #include <utility>
@@ -12,6 +11,8 @@
 
 #include <unistd.h>
 #include <yaml-cpp/yaml.h>
+
+#include "base/small_file.h"
 
 namespace frazil {
 namespace {
@@ -81,16 +82,14 @@ Result<Definitions> DefinitionsIn(const YAML::Node& root) {
 }
 
 Result<Definitions> ReadDefinitions(const fs::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) return Error(ErrorKind::kUsage, "it cannot be opened. Let this user read it");
-  std::string text(kMaxFileBytes + 1, '\0');
-  text.resize(file.read(text.data(), std::ssize(text)).gcount());
-  if (text.size() > kMaxFileBytes) {
+  const Result<std::string> text = ReadStartOfFile(path.native(), kMaxFileBytes + 1);
+  if (!text.ok()) return Error(ErrorKind::kUsage, "it cannot be opened. Let this user read it");
+  if (text->size() > kMaxFileBytes) {
     return Error(ErrorKind::kUsage, "it is larger than ", kMaxFileBytes >> 20,
                  " MiB. Keep only settings in it");
   }
   try {
-    return DefinitionsIn(YAML::Load(text));
+    return DefinitionsIn(YAML::Load(*text));
   } catch (const YAML::Exception& error) {
     // What follows a colon is a piece of the file, which may be of a secret.
     return Error(ErrorKind::kUsage, "line ", error.mark.line + 1, " is not valid YAML (",

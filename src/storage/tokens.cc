@@ -1,13 +1,11 @@
 #include "storage/tokens.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <fstream>
-#include <system_error>
 #include <utility>
 
 #include <nlohmann/json.hpp>
 
+#include "base/small_file.h"
 #include "storage/shown_text.h"
 #include "storage/wire.h"
 
@@ -61,15 +59,11 @@ HttpRequest FormPost(std::string url, std::string_view form) {
 }
 
 Result<std::string> ReadCredentialsFile(const std::string& path) {
-  constexpr std::streamsize kMaxBytes = 1 << 20;
-  std::ifstream file(path);
-  if (!file) {
-    const std::string cause = std::generic_category().message(errno);
-    return Error(ErrorKind::kUsage, "its file cannot be read: ", cause, ". Check the path");
-  }
-  std::string text(kMaxBytes, '\0');
-  text.resize(file.read(text.data(), kMaxBytes).gcount());
-  return text;
+  constexpr size_t kMaxBytes = 1 << 20;
+  Result<std::string> text = ReadStartOfFile(path, kMaxBytes);
+  if (text.ok()) return text;
+  return Error(ErrorKind::kUsage, "its file cannot be read: ", text.status().message(),
+               ". Check the path");
 }
 
 }  // namespace frazil
