@@ -11,11 +11,11 @@
 #include <arrow/record_batch.h>
 #include <arrow/type_traits.h>
 
+#include "base/hex.h"
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 #include "sql/cells.h"
-#include "storage/wire.h"
 
 namespace frazil::cli {
 namespace {
@@ -74,7 +74,7 @@ class TableText {
       if (c == '\n') {
         lines.emplace_back();
       } else {
-        lines.back() += IsControl(c) ? "\\x" + wire::Hex({&c, 1}) : std::string(1, c);
+        lines.back() += IsControl(c) ? "\\x" + Hex({&c, 1}) : std::string(1, c);
       }
     }
     return lines;

@@ -1,7 +1,6 @@
 #include "iceberg/puffin.h"
 
-#include <arrow/util/string.h>
-
+#include "base/hex.h"
 #include "base/testing.h"
 
 namespace frazil::iceberg {
@@ -14,8 +13,6 @@ PositionSet SetOf(const std::vector<int64_t>& positions) {
   for (const int64_t position : positions) set.Add(position);
   return set;
 }
-
-std::string Hex(const std::string& bytes) { return ToLower(arrow::HexEncode(bytes)); }
 
 TEST(DeletionVector, HasTheBytesThatJavaWrites) {
   EXPECT_EQ(Hex(EncodeDeletionVector({})), "0000000cd1d339640000000000000000bf18480c");

@@ -14,6 +14,7 @@
 #include <arrow/util/decimal.h>
 #include <nlohmann/json.hpp>
 
+#include "base/hex.h"
 #include "base/text.h"
 #include "iceberg/calendar.h"
 
@@ -98,15 +99,8 @@ std::string RealText(Real value) {
   return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
 }
 
-std::string HexText(std::string_view bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string text;
-  for (const uint8_t byte : bytes) text += {kDigits[byte >> 4], kDigits[byte & 15]};
-  return text;
-}
-
 std::string UuidText(std::string_view bytes) {
-  std::string text = HexText(bytes);
+  std::string text = Hex(bytes);
   for (const size_t at : {20, 16, 12, 8}) text.insert(std::min(at, text.size()), "-");
   return text;
 }
@@ -394,7 +388,7 @@ std::string ToText(const Type& type, const Literal& value) {
       return UuidText(std::get<std::string>(value));
     default:
       const auto* bytes = std::get_if<std::string>(&value);
-      return bytes != nullptr ? HexText(*bytes) : "?";
+      return bytes != nullptr ? Hex(*bytes) : "?";
   }
 }
 

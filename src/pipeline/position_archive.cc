@@ -9,9 +9,9 @@
 #include <arrow/array/array_binary.h>
 #include <arrow/array/builder_binary.h>
 #include <arrow/record_batch.h>
-#include <arrow/util/string.h>
 #include <xxhash.h>
 
+#include "base/hex.h"
 #include "iceberg/arrow_schema.h"
 #include "pipeline/side_table.h"
 #include "table/scan/reader.h"
@@ -56,7 +56,7 @@ std::string SegmentId(const PositionEntries& entries) {
   }
   XXH128_canonical_t bytes;
   XXH128_canonicalFromHash(&bytes, hash);
-  return ToLower(arrow::HexEncode(bytes.digest, sizeof(bytes.digest)));
+  return Hex({reinterpret_cast<const char*>(bytes.digest), sizeof(bytes.digest)});
 }
 
 // How many segments stay as they are: those that outweigh all the newer entries together. So n

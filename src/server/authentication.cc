@@ -1,6 +1,7 @@
 #include "server/authentication.h"
 
 #include "base/cause.h"
+#include "base/hex.h"
 #include "base/split.h"
 #include "base/url.h"
 #include "sql/access/passwords.h"
@@ -36,7 +37,7 @@ Status CheckPassword(const sql::Registry& registry, const std::string& role,
 
 std::string SessionToken(const sql::Verifier& verifier, const std::string& role, int64_t end) {
   const std::string claim = Concat(kSessionPrefix, end, "/", PercentEncode(role), "/");
-  return claim + wire::Hex(wire::HmacSha256(verifier.server_key, claim));
+  return claim + Hex(wire::HmacSha256(verifier.server_key, claim));
 }
 
 int64_t Seconds(WallTime time) { return time.time_since_epoch() / std::chrono::seconds(1); }

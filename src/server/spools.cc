@@ -1,6 +1,7 @@
 #include "server/spools.h"
 
 #include "base/cause.h"
+#include "base/hex.h"
 #include "base/log.h"
 #include "base/random.h"
 #include "base/url.h"
@@ -13,7 +14,7 @@ namespace {
 
 // A name may be longer than a folder's, be "..", or differ from another only in letter case.
 std::string FolderName(const std::string& source) {
-  return PercentEncode(source).substr(0, 100) + "-" + wire::Hex(wire::Sha256(source)).substr(0, 16);
+  return PercentEncode(source).substr(0, 100) + "-" + Hex(wire::Sha256(source)).substr(0, 16);
 }
 
 }  // namespace

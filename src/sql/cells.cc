@@ -9,8 +9,8 @@
 #include <arrow/scalar.h>
 #include <arrow/type_traits.h>
 
+#include "base/hex.h"
 #include "base/text.h"
-#include "storage/wire.h"
 
 namespace frazil::sql {
 namespace {
@@ -60,7 +60,7 @@ Cell ScalarCell(const arrow::Scalar& scalar) {
   }
   if (const auto* bytes = dynamic_cast<const arrow::BaseBinaryScalar*>(&scalar)) {
     const bool is_text = arrow::is_string(type) || type == Type::STRING_VIEW;
-    return {.text = is_text ? std::string(bytes->view()) : "\\x" + wire::Hex(bytes->view())};
+    return {.text = is_text ? std::string(bytes->view()) : "\\x" + Hex(bytes->view())};
   }
   return {.text = scalar.ToString(),
           .is_json = type == Type::BOOL || arrow::is_integer(type) || arrow::is_decimal(type)};

@@ -92,13 +92,6 @@ std::optional<std::string> SignWithRsaSha256(std::string_view pem, std::string_v
   return signature;
 }
 
-std::string Hex(std::string_view bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string text;
-  for (const unsigned char byte : bytes) text += {kDigits[byte >> 4], kDigits[byte & 15]};
-  return text;
-}
-
 std::string Base64(std::string_view bytes) {
   std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');
   text.resize(EVP_EncodeBlock(Into(text), Bytes(bytes), static_cast<int>(bytes.size())));

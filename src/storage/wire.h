@@ -20,7 +20,6 @@ std::string HmacSha256(std::string_view key, std::string_view bytes);
 // RSASSA-PKCS1-v1_5. Nothing if `pem` holds no private key.
 std::optional<std::string> SignWithRsaSha256(std::string_view pem, std::string_view bytes);
 
-std::string Hex(std::string_view bytes);
 std::string Base64(std::string_view bytes);
 std::optional<std::string> FromBase64(std::string_view text);
 

@@ -3,6 +3,7 @@
 
 #include "base/cause.h"
 #include "base/compression.h"
+#include "base/hex.h"
 #include "formats/json/body.h"
 #include "formats/text/encoding.h"
 #include "server/authentication.h"
@@ -21,7 +22,7 @@ constexpr size_t kMaxRecords = 1'000'000;
 bool IsSignatureOf(std::string_view body, std::string_view signature, std::string_view secret) {
   if (signature.starts_with("sha256=")) signature.remove_prefix(7);
   const std::string digest = wire::HmacSha256(secret, body);
-  return sql::AreSameSecret(ToLower(signature), wire::Hex(digest)) ||
+  return sql::AreSameSecret(ToLower(signature), Hex(digest)) ||
          sql::AreSameSecret(signature, wire::Base64(digest));
 }
 

@@ -3,10 +3,10 @@
 #include <limits>
 
 #include "base/cause.h"
+#include "base/hex.h"
 #include "server/postgres/messages.h"
 #include "server/postgres/types.h"
 #include "server/postgres/values.h"
-#include "storage/wire.h"
 
 namespace frazil::server::postgres {
 namespace {
@@ -71,9 +71,9 @@ std::string FromBinary(int32_t oid, Reader& reader) {
     case kInterval:
       return IntervalText(reader);
     case kUuid:
-      return wire::Hex(reader.Bytes(16));
+      return Hex(reader.Bytes(16));
     case kBytea:
-      return "\\x" + wire::Hex(reader.Bytes(reader.rest().size()));
+      return "\\x" + Hex(reader.Bytes(reader.rest().size()));
     case kJsonb:
       reader.Take<char>();
       [[fallthrough]];

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/hex.h"
 #include "base/log.h"
 #include "base/random.h"
 #include "base/small_file.h"
@@ -77,8 +78,7 @@ Status CreateKeyFile(const fs::path& file) {
   const fs::path draft = room / "key";
   ARROW_RETURN_NOT_OK(CreateFolders(folder));
   ::mkdir(room.c_str(), S_IRWXU);
-  Status status =
-      MakeLocalStorage()->Write(draft.native(), wire::Hex(sql::SecureRandomBytes(32)) + "\n");
+  Status status = MakeLocalStorage()->Write(draft.native(), Hex(sql::SecureRandomBytes(32)) + "\n");
   if (status.ok() && (::chmod(draft.c_str(), S_IRUSR | S_IWUSR) != 0 ||
                       (::link(draft.c_str(), file.c_str()) != 0 && errno != EEXIST))) {
     status = Error(ErrorKind::kFatal, "cannot create ", file.native(), ": ",

@@ -8,6 +8,7 @@
 #include <openssl/rand.h>
 
 #include "base/error.h"
+#include "base/hex.h"
 #include "base/split.h"
 #include "storage/wire.h"
 
@@ -73,8 +74,8 @@ bool AreSameSecret(std::string_view a, std::string_view b) {
   return CRYPTO_memcmp(wire::Sha256(a).data(), wire::Sha256(b).data(), kKeyBytes) == 0;
 }
 
-std::string NewToken() { return "frz_" + wire::Hex(SecureRandomBytes(24)); }
+std::string NewToken() { return "frz_" + Hex(SecureRandomBytes(24)); }
 
-std::string DigestOfToken(std::string_view token) { return wire::Hex(wire::Sha256(token)); }
+std::string DigestOfToken(std::string_view token) { return Hex(wire::Sha256(token)); }
 
 }  // namespace frazil::sql

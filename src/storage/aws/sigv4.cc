@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "base/hex.h"
 #include "base/http.h"
 #include "base/url.h"
 #include "storage/wire.h"
@@ -62,7 +63,7 @@ void SignV4(HttpRequest& request, const AwsKeys& keys, std::string_view region,
   std::string path(url.path.empty() ? "/" : url.path);
   if (service != "s3") path = PercentEncode(path, "/");
   std::string body_hash = FindHeader(request.headers, "x-amz-content-sha256").value_or("");
-  if (body_hash.empty()) body_hash = wire::Hex(wire::Sha256(request.body));
+  if (body_hash.empty()) body_hash = Hex(wire::Sha256(request.body));
   const std::string canonical = Concat(request.method, "\n", path, "\n", CanonicalQuery(url.query),
                                        "\n", lines, "\n", names, "\n", body_hash);
 
@@ -72,9 +73,8 @@ void SignV4(HttpRequest& request, const AwsKeys& keys, std::string_view region,
   for (const std::string_view part : {day, region, service, std::string_view("aws4_request")}) {
     key = wire::HmacSha256(key, part);
   }
-  const std::string signature =
-      wire::Hex(wire::HmacSha256(key, Concat("AWS4-HMAC-SHA256\n", time, "\n", scope, "\n",
-                                             wire::Hex(wire::Sha256(canonical)))));
+  const std::string signature = Hex(wire::HmacSha256(
+      key, Concat("AWS4-HMAC-SHA256\n", time, "\n", scope, "\n", Hex(wire::Sha256(canonical)))));
   SetHeader(request.headers, "Authorization",
             Concat("AWS4-HMAC-SHA256 Credential=", keys.access_key_id, "/", scope,
                    ", SignedHeaders=", names, ", Signature=", signature));
