@@ -1,7 +1,6 @@
 #include "base/log.h"
 
 #include <cstdio>
-#include <ctime>
 #include <format>
 #include <mutex>
 #include <string>
@@ -11,6 +10,7 @@
 
 #include "base/json.h"
 #include "base/log_context.h"
+#include "base/units.h"
 
 namespace frazil {
 namespace {
@@ -94,15 +94,5 @@ LogScope::LogScope(std::string sink) : outer_(std::exchange(current_sink, std::m
 LogScope::~LogScope() { current_sink = std::move(outer_); }
 
 std::string LogScope::Current() { return current_sink; }
-
-std::string FormatTime(WallTime time) {
-  const auto second = std::chrono::floor<std::chrono::seconds>(time);
-  const std::time_t since_1970 = second.time_since_epoch().count();
-  std::tm parts{};
-  gmtime_r(&since_1970, &parts);
-  return std::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", parts.tm_year + 1900,
-                     parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec,
-                     (time - second).count() / 1000);
-}
 
 }  // namespace frazil

@@ -9,7 +9,6 @@
 #include <variant>
 #include <vector>
 
-#include "base/clock.h"
 #include "base/log.h"
 
 namespace frazil {
@@ -55,7 +54,5 @@ auto InLogScope(Work work) {
     return std::invoke(work, std::forward<decltype(arguments)>(arguments)...);
   };
 }
-
-std::string FormatTime(WallTime time);  // "2024-03-01T12:00:00.000Z"
 
 }  // namespace frazil

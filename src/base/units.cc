@@ -4,6 +4,8 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <ctime>
+#include <format>
 #include <optional>
 #include <span>
 
@@ -94,6 +96,16 @@ std::string FormatDuration(Duration duration) {
   if (whole < 60) return Concat(whole, " s");
   if (whole < 3600) return Concat(whole / 60, " min ", whole % 60, " s");
   return Concat(whole / 3600, " h ", whole / 60 % 60, " min");
+}
+
+std::string FormatTime(WallTime time) {
+  const auto second = std::chrono::floor<std::chrono::seconds>(time);
+  const std::time_t since_1970 = second.time_since_epoch().count();
+  std::tm parts{};
+  gmtime_r(&since_1970, &parts);
+  return std::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", parts.tm_year + 1900,
+                     parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec,
+                     (time - second).count() / 1000);
 }
 
 std::string FormatCount(int64_t count) {

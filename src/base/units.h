@@ -1,4 +1,4 @@
-// Sizes, durations and counts as people write them.
+// Sizes, durations, times and counts as people write them.
 #pragma once
 
 #include <cstdint>
@@ -18,6 +18,7 @@ Result<Duration> ParseDuration(std::string_view text);
 
 std::string FormatSize(int64_t bytes);          // "1.5 MiB"
 std::string FormatDuration(Duration duration);  // "0.25 s", "3 min 20 s"
+std::string FormatTime(WallTime time);          // "2024-03-01T12:00:00.000Z"
 std::string FormatCount(int64_t count);         // "1,234"
 
 // "1 row", "1,234 rows".

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "base/log_context.h"
 #include "base/testing.h"
+#include "base/units.h"
 #include "formats/text/time_text.h"
 
 namespace frazil {

@@ -9,7 +9,7 @@
 #include "base/cause.h"
 #include "base/json.h"
 #include "base/json_members.h"
-#include "base/log_context.h"
+#include "base/units.h"
 #include "base/version.h"
 #include "server/authentication.h"
 #include "server/execution.h"

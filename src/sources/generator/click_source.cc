@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/log_context.h"
+#include "base/units.h"
 
 namespace frazil {
 namespace {

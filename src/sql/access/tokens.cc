@@ -2,7 +2,6 @@
 #include <optional>
 
 #include "base/cause.h"
-#include "base/log_context.h"
 #include "base/units.h"
 #include "sql/access/passwords.h"
 #include "sql/access/statements.h"
