@@ -1,6 +1,7 @@
 // Cuts text at a separator.
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -16,6 +17,12 @@ inline std::vector<std::string_view> Split(std::string_view text, char separator
   }
   parts.push_back(text);
   return parts;
+}
+
+// The same, for parts that outlive `text`.
+inline std::vector<std::string> SplitIntoStrings(std::string_view text, char separator) {
+  const std::vector<std::string_view> parts = Split(text, separator);
+  return std::vector<std::string>(parts.begin(), parts.end());
 }
 
 }  // namespace frazil

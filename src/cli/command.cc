@@ -75,10 +75,7 @@ std::span<const Command> Commands() {
 }
 
 std::vector<std::string> SplitChoices(std::string_view choices) {
-  std::vector<std::string> words;
-  if (choices.empty()) return words;
-  for (const std::string_view word : Split(choices, '|')) words.emplace_back(word);
-  return words;
+  return choices.empty() ? std::vector<std::string>() : SplitIntoStrings(choices, '|');
 }
 
 std::vector<std::string> Flag::choices() const {

@@ -79,10 +79,7 @@ std::shared_ptr<const Object> FindObject(const Objects& objects, ObjectKind kind
   return objects.Find(kind, ObjectName(InLowerCase(std::move(parts))));
 }
 
-std::vector<std::string> SplitAtDots(std::string_view text) {
-  const std::vector<std::string_view> parts = Split(text, '.');
-  return std::vector<std::string>(parts.begin(), parts.end());
-}
+std::vector<std::string> SplitAtDots(std::string_view text) { return SplitIntoStrings(text, '.'); }
 
 std::string NameInSql(const std::vector<std::string>& parts) {
   return query::Listed(parts.size(), [&](size_t i) { return query::SqlName(parts[i]); }, ".");

@@ -10,14 +10,6 @@
 #include "sql/wording.h"
 
 namespace frazil::sql {
-namespace {
-
-std::vector<std::string> ChoicesOf(const OptionSpec& spec) {
-  const std::vector<std::string_view> choices = Split(spec.detail, '|');
-  return std::vector<std::string>(choices.begin(), choices.end());
-}
-
-}  // namespace
 
 // Reads the value of one option.
 class Options::Reader {
@@ -50,7 +42,7 @@ class Options::Reader {
                    ? ReadList([&] { return ReadText(false); })
                    : ReadText(false);
       case Takes::kChoice:
-        return ReadChoice(ChoicesOf(*option_.spec));
+        return ReadChoice(SplitIntoStrings(option_.spec->detail, '|'));
       case Takes::kBoolean:
         if (!has_equals && (parser_.Sees(",") || parser_.Sees(")"))) return Set("true");
         return ReadChoice({"true", "false"});
