@@ -266,8 +266,8 @@ Status RemoveLetters(const std::set<std::string>& ids, WriteResources resources,
     sources.push_back({task, &rows});
     changes.removed.push_back(task->data.file);
   }
-  ARROW_ASSIGN_OR_RAISE(changes.added, CopyRows(table, sources, std::move(resources)));
-  for (const iceberg::DataFile& file : changes.added) draft.AddAttemptFile(file.path);
+  ARROW_ASSIGN_OR_RAISE(const auto files, CopyRows(table, sources, std::move(resources)));
+  AddForAttempt(files, draft, changes);
   return Status::OK();
 }
 

@@ -160,8 +160,7 @@ class Retyping {
     }
     changes.removed.append_range(now_.UnusedDeletes());
     ARROW_ASSIGN_OR_RAISE(const auto files, WritePositionDeletes(draft.table(), deleted));
-    for (const DataFile& file : files) draft.AddAttemptFile(file.path);
-    changes.added.append_range(files);
+    AddForAttempt(files, draft, changes);
     return Status::OK();
   }
 

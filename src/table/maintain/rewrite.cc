@@ -232,8 +232,7 @@ class Rewrite {
     }
     if (!changes.added.empty()) first_added_ = changes.added.front().path;
     ARROW_ASSIGN_OR_RAISE(const auto files, WritePositionDeletes(table, deleted));
-    for (const DataFile& file : files) draft.AddAttemptFile(file.path);
-    changes.added.append_range(files);
+    AddForAttempt(files, draft, changes);
     return Status::OK();
   }
 

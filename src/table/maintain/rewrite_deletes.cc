@@ -66,8 +66,8 @@ class DeleteRewrite {
     }
     const std::vector<DataFile> unused = now.UnusedDeletes();
     changes.removed.append_range(unused);
-    ARROW_ASSIGN_OR_RAISE(changes.added, WritePositionDeletes(table, deleted));
-    for (const DataFile& file : changes.added) draft.AddAttemptFile(file.path);
+    ARROW_ASSIGN_OR_RAISE(const auto files, WritePositionDeletes(table, deleted));
+    AddForAttempt(files, draft, changes);
     if (changes.removed.empty() && changes.added.empty()) {
       return Error(ErrorKind::kConflict, "another writer has rewritten the delete files");
     }
