@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "formats/csv/sniffer.h"
 #include "formats/json/framing.h"
-#include "formats/json/json_format.h"
+#include "formats/json_format.h"
 #include "formats/snowplow/event_lines.h"
 
 namespace frazil {

@@ -1,4 +1,4 @@
-#include "formats/json/json_format.h"
+#include "formats/json_format.h"
 
 #include <algorithm>
 #include <array>
