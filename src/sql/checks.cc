@@ -41,7 +41,7 @@ void CheckSource(const SourceDefinition& source, Session& session, Checklist& ch
 
 void CheckQuery(const SinkDefinition& sink, Session& session, Checklist& checklist) {
   const auto sinks = AllSinks(session.objects).ValueOr({});
-  for (const std::string& table : sink.tables) {
+  for (const std::string& table : FullNamesOf(sink.tables)) {
     const bool is_made_later =
         FindObject(session.objects, ObjectKind::kTable, SplitAtDots(table)) ||
         FindObject(session.objects, ObjectKind::kView, SplitAtDots(table)) ||
@@ -118,7 +118,7 @@ Result<IamPolicy> PolicyFor(const Session& session, const ObjectFilter& is_wante
     }
     for (const auto& [name, source] : sink->sources)
       source->connector->ListRights(environment, policy);
-    for (const TableLink& link : sink->links) {
+    for (const TableLink& link : sink->tables) {
       policy.AllowTable(CatalogOf(link, environment), link.name, /*writes=*/false);
     }
   }

@@ -33,8 +33,7 @@ Status Collect(Parser& parser, query::Syntax& query, Inputs& inputs, int& views)
     }
     const TableLink link = LinkOf(objects, name);
     if (link.catalog && !source) parser.NoteUse(link.catalog);
-    inputs.tables.insert(ToLower(ToString(link.name)));
-    inputs.links.push_back(link);
+    inputs.tables.push_back(link);
     if (source || !view) return Status::OK();
     if (view->refresh) {
       inputs.has_materialized_view = true;
@@ -70,6 +69,12 @@ Result<Inputs> FindInputs(Parser& parser, query::Syntax& query) {
 std::string FullNameOf(std::vector<std::string> parts) {
   const std::string name = ToLower(ObjectName(std::move(parts)));
   return name.contains('.') ? name : "public." + name;
+}
+
+std::set<std::string> FullNamesOf(const std::vector<TableLink>& tables) {
+  std::set<std::string> names;
+  for (const TableLink& table : tables) names.insert(ToLower(ToString(table.name)));
+  return names;
 }
 
 std::shared_ptr<const Object> FindObject(const Objects& objects, ObjectKind kind,

@@ -18,8 +18,7 @@ namespace frazil::sql {
 struct Inputs {
   // Sources that are no tables, by the names that the query has for them.
   std::map<std::string, std::shared_ptr<const SourceDefinition>> streams;
-  std::set<std::string> tables;  // And views; as FullNameOf() gives them.
-  std::vector<TableLink> links;  // The same, with their catalogs.
+  std::vector<TableLink> tables;  // And views. One may be there more than once.
   bool has_materialized_view = false;
   bool has_changed_query = false;
 };
@@ -30,6 +29,7 @@ Result<Inputs> FindInputs(Parser& parser, query::Syntax& query);
 
 // In lower case, and with a namespace.
 std::string FullNameOf(std::vector<std::string> parts);
+std::set<std::string> FullNamesOf(const std::vector<TableLink>& tables);
 // Any spelling of an object's name, as a query may have it.
 std::shared_ptr<const Object> FindObject(const Objects& objects, ObjectKind kind,
                                          std::vector<std::string> parts);

@@ -61,8 +61,8 @@ bool MayWrite(const SinkDefinition& sink, std::string_view table) {
 }
 
 bool Feeds(const SinkDefinition& writer, const SinkDefinition& reader) {
-  return &writer != &reader && std::ranges::any_of(reader.tables, [&](const std::string& table) {
-    return MayWrite(writer, table);
+  return &writer != &reader && std::ranges::any_of(reader.tables, [&](const TableLink& table) {
+    return MayWrite(writer, ToLower(ToString(table.name)));
   });
 }
 
@@ -74,7 +74,7 @@ std::vector<std::shared_ptr<const Object>> UsersOf(const Objects& objects, const
     if (sink == nullptr) continue;
     const bool writes = object->kind == ObjectKind::kSink && sink->catalog == link.catalog &&
                         EqualsIgnoringCase(ToString(sink->options.table), name);
-    if (writes || sink->tables.contains(name)) users.push_back(object);
+    if (writes || FullNamesOf(sink->tables).contains(name)) users.push_back(object);
   }
   return users;
 }

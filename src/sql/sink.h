@@ -29,8 +29,7 @@ struct SinkDefinition : Object {
   std::optional<RefreshRules> refresh;
   std::vector<std::shared_ptr<const SourceDefinition>> landed;
   std::vector<std::string> input_name;  // If it names one and has no query.
-  std::set<std::string> tables;         // All that it reads, as FullNameOf() gives them.
-  std::vector<TableLink> links;         // The same, with their catalogs.
+  std::vector<TableLink> tables;        // All that it reads.
 
   std::shared_ptr<const Connection> catalog;  // Null for the command line's.
   std::shared_ptr<const Connection> aws;      // Null for the catalog's own access to storage.

@@ -19,7 +19,7 @@ Status CheckNotMisspelt(const Parser& parser, const Inputs& inputs) {
   const Objects& objects = parser.objects();
   std::vector<std::string> sources;
   for (const auto& source : objects.All<SourceDefinition>()) sources.push_back(source->name);
-  for (const std::string& table : inputs.tables) {
+  for (const std::string& table : FullNamesOf(inputs.tables)) {
     const std::string name = ObjectName(SplitAtDots(table));
     const bool is_known = std::ranges::any_of(objects.all(), [&](const auto& object) {
       const auto* const sink = dynamic_cast<const SinkDefinition*>(object.get());
@@ -86,7 +86,6 @@ Status ReadStreams(const Place& place, std::string query, const Inputs& inputs,
   sink.query = std::move(query);
   sink.sources = inputs.streams;
   sink.tables = inputs.tables;
-  sink.links = inputs.links;
   for (const auto& [name, source] : sink.sources) {
     if (!source->snowplow) continue;
     sink.options.max_columns = kMaxColumns;
@@ -103,11 +102,9 @@ Status ReadStreams(const Place& place, std::string query, const Inputs& inputs,
 void ReadTables(std::string query, const Inputs& inputs, SinkDefinition& sink) {
   sink.refresh = {.query = std::move(query)};
   sink.tables = inputs.tables;
-  sink.links = inputs.links;
   for (const auto& [name, source] : inputs.streams) {
     sink.landed.push_back(source);
-    sink.tables.insert(FullNameOf(SplitAtDots(source->name)));
-    sink.links.push_back({.name = ParseTableName(source->name).ValueOr({})});
+    sink.tables.push_back(LinkOf(Objects(), SplitAtDots(source->name)));
   }
 }
 

@@ -112,10 +112,11 @@ Status RequireOwnership(const Session& session, const TableName& name) {
 bool AwaitsInput(const Session& session, const SinkDefinition& refresh) {
   if (!session.environment.runs_sinks) return false;
   const TableAccess access = AccessOf(session.environment, session.objects);
-  return !refresh.landed.empty() || std::ranges::any_of(refresh.tables, [&](const auto& table) {
-    const NameParts name = SplitAtDots(table);
-    return access.is_awaited(name) && !access.names().find(name).ok();
-  });
+  return !refresh.landed.empty() ||
+         std::ranges::any_of(FullNamesOf(refresh.tables), [&](const auto& table) {
+           const NameParts name = SplitAtDots(table);
+           return access.is_awaited(name) && !access.names().find(name).ok();
+         });
 }
 
 Status Create(Session& session, const Creation& creation) {
@@ -154,7 +155,7 @@ Status ParseQuery(Parser& parser, const std::vector<std::string>& columns, ViewD
   }
   ARROW_ASSIGN_OR_RAISE(query::Syntax query, ParseQueryText(place));
   ARROW_ASSIGN_OR_RAISE(inputs, FindInputs(parser, query));
-  if (inputs.tables.contains(ToLower(ToString(view.link.name)))) {
+  if (FullNamesOf(inputs.tables).contains(ToLower(ToString(view.link.name)))) {
     return ErrorAt(view.place, "a view cannot read itself");
   }
   // Without comments, since whoever reads the table can read this.
@@ -182,7 +183,7 @@ Result<Creation> ParseCreation(Parser& parser, bool is_materialized) {
   ARROW_RETURN_NOT_OK(ParseQuery(parser, columns, view, inputs));
   parser.Describe(view);
   ReadTables(view.query, inputs, refresh);
-  creation.saved = {view.query, refresh.tables};
+  creation.saved = {view.query, FullNamesOf(refresh.tables)};
   creation.reads_streams = !inputs.streams.empty();
   if (!is_materialized) return creation;
   refresh.refresh = {.query = view.query, .is_view = true};

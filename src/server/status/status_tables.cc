@@ -9,6 +9,7 @@
 #include "server/service.h"
 #include "server/status/grid.h"
 #include "sql/destination.h"
+#include "sql/inputs.h"
 #include "sql/secret.h"
 #include "sql/sink.h"
 #include "sql/tables.h"
@@ -100,7 +101,7 @@ Result<Grid> Dependencies(const Viewer& viewer) {
   }
   for (const SinkFacts& facts : SinksOf(viewer)) {
     const sql::ObjectKey key = facts.sink->principal();
-    for (const std::string& table : facts.sink->tables)
+    for (const std::string& table : sql::FullNamesOf(facts.sink->tables))
       rows.push_back({ToString(key.kind), key.name, "table", table});
   }
   return rows;
