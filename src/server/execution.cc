@@ -13,14 +13,10 @@
 #include "server/status/dialect.h"
 #include "server/status/system_tables.h"
 #include "sql/access/rights.h"
-#include "sql/lexer.h"
 #include "sql/secret.h"
 
 namespace frazil::server {
 namespace {
-
-using sql::Token;
-using sql::TokenKind;
 
 constexpr Duration kNoLimit = std::chrono::years(100);
 
@@ -147,72 +143,6 @@ Result<Outcome> Run(Service& service, const Request& request) {
   outcome.changed_rows = running->session.changed_rows;
   outcome.warnings = running->session.warnings;
   return outcome;
-}
-
-std::vector<std::string> SplitStatements(std::string_view text) {
-  std::vector<std::string> statements;
-  std::optional<size_t> begin;
-  for (Token token{.kind = TokenKind::kSign}; token.kind != TokenKind::kEnd;) {
-    token = sql::FirstToken(text, token.end);
-    if (token.kind != TokenKind::kEnd && !token.Is(";")) {
-      begin = begin.value_or(token.begin);
-    } else if (begin) {
-      statements.emplace_back(text.substr(*begin, token.begin - *begin));
-      begin.reset();
-    }
-  }
-  return statements;
-}
-
-bool TakesExpressions(std::string_view text) {
-  const Token first = sql::FirstToken(text);
-  return std::ranges::any_of(
-      std::array{"SELECT", "WITH", "FROM", "VALUES", "TABLE", "(", "SUMMARIZE", "PIVOT", "UNPIVOT",
-                 "EXPLAIN", "INSERT", "UPDATE", "DELETE", "MERGE", "DECLARE"},
-      [&](std::string_view word) { return first.Is(word); });
-}
-
-std::string_view SqlStateOf(const Status& status) {
-  switch (CauseOf(status)) {
-    case Cause::kSyntax:
-      return "42601";
-    case Cause::kLogin:
-      return "28P01";
-    case Cause::kDenied:
-      return "42501";
-    case Cause::kNoTable:
-      return "42P01";
-    case Cause::kNoObject:
-      return "42704";
-    case Cause::kExists:
-      return "42710";
-    case Cause::kInUse:
-      return "2BP01";
-    case Cause::kCancelled:
-      return "57014";
-    case Cause::kTooLarge:
-      return "54000";
-    case Cause::kBusy:
-      return "55006";
-    case Cause::kUnsupported:
-      return "0A000";
-    case Cause::kProtocol:
-      return "08P01";
-    case Cause::kOther:
-      break;
-  }
-  switch (KindOf(status)) {
-    case ErrorKind::kUsage:
-      return "42000";
-    case ErrorKind::kBadRecord:
-      return "22000";
-    case ErrorKind::kConflict:
-      return "40001";
-    case ErrorKind::kCommitUnknown:
-      return "40003";
-    default:
-      return "58000";
-  }
 }
 
 }  // namespace frazil::server

@@ -6,7 +6,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/clock.h"
@@ -40,14 +39,5 @@ struct Outcome {
 
 // No failure holds a secret. `service` outlives the rows.
 Result<Outcome> Run(Service& service, const Request& request);
-
-// Those between the semicolons, if they are not empty.
-std::vector<std::string> SplitStatements(std::string_view text);
-
-// Whether the statement is a query or a change of rows, and so may have any expression in it.
-bool TakesExpressions(std::string_view text);
-
-// Postgres's code for a failure.
-std::string_view SqlStateOf(const Status& status);
 
 }  // namespace frazil::server

@@ -6,6 +6,7 @@
 #include "base/cause.h"
 #include "query/syntax.h"
 #include "server/execution.h"
+#include "server/statement_text.h"
 #include "sql/lexer.h"
 
 namespace frazil::server {

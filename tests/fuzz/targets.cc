@@ -22,6 +22,7 @@
 #include "server/postgres/conversation.h"
 #include "server/postgres/login.h"
 #include "server/service.h"
+#include "server/statement_text.h"
 #include "sql/session.h"
 
 namespace frazil::fuzz {

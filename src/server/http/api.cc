@@ -17,6 +17,7 @@
 #include "server/parameters.h"
 #include "server/postgres/types.h"
 #include "server/service.h"
+#include "server/statement_text.h"
 #include "server/status/grid.h"
 #include "sql/cells.h"
 #include "sql/trials.h"

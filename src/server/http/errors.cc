@@ -3,8 +3,8 @@
 
 #include "base/cause.h"
 #include "base/json.h"
-#include "server/execution.h"
 #include "server/http/exchange.h"
+#include "server/sql_state.h"
 
 namespace frazil::server::http {
 namespace {

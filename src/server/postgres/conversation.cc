@@ -7,6 +7,8 @@
 #include "base/cause.h"
 #include "server/postgres/types.h"
 #include "server/postgres/values.h"
+#include "server/sql_state.h"
+#include "server/statement_text.h"
 
 namespace frazil::server::postgres {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "base/version.h"
 #include "query/syntax.h"
-#include "server/execution.h"
+#include "server/statement_text.h"
 #include "sql/lexer.h"
 
 namespace frazil::server {
