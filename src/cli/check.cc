@@ -13,7 +13,7 @@
 #include "cli/arguments.h"
 #include "cli/command.h"
 #include "cli/common_flags.h"
-#include "sql/jobs.h"
+#include "sql/checks.h"
 
 namespace frazil::cli {
 namespace {

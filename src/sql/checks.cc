@@ -1,5 +1,5 @@
-// What can be told of a session's objects before they run: whether each works, and what AWS has to
-// allow for them.
+#include "sql/checks.h"
+
 #include <algorithm>
 #include <string>
 #include <vector>

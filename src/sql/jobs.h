@@ -1,13 +1,10 @@
-// From a sink's definition to the work that runs it, or tries it.
+// From a sink's definition to the work that runs it.
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 
-#include "base/checklist.h"
 #include "pipeline/runner.h"
-#include "sql/iam_policy.h"
 #include "sql/session.h"
 #include "sql/sink.h"
 
@@ -34,18 +31,5 @@ Result<SinkJob> ReplayJobOf(std::shared_ptr<const SinkDefinition> sink, Environm
 // For a sink that reads tables.
 Result<RefreshOptions> RefreshOptionsOf(const SinkDefinition& sink, Environment& environment,
                                         const Objects& objects, int64_t memory_bytes);
-
-// The rest is in checks.cc.
-using ObjectFilter = std::function<bool(const Object&)>;  // Empty for all.
-
-// Tries each connection, destination and source, and each sink's table and storage. It changes no
-// table. `report` hears of each result as it comes.
-void CheckObjects(Session& session,
-                  const std::function<void(const Object&, const CheckResult&)>& report,
-                  const ObjectFilter& is_wanted = {});
-
-// For running its sinks and views; or if it has none, for any table in its destinations. It
-// contacts nobody.
-Result<IamPolicy> PolicyFor(const Session& session, const ObjectFilter& is_wanted = {});
 
 }  // namespace frazil::sql

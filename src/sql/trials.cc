@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "sql/jobs.h"
+#include "sql/checks.h"
 
 namespace frazil::sql {
 namespace {
