@@ -104,6 +104,7 @@ void ReadTables(std::string query, const Inputs& inputs, SinkDefinition& sink) {
   sink.tables = inputs.tables;
   for (const auto& [name, source] : inputs.streams) {
     sink.landed.push_back(source);
+    // It lands in the command line's catalog, whatever the script has by that name.
     sink.tables.push_back(LinkOf(Objects(), SplitAtDots(source->name)));
   }
 }
