@@ -23,7 +23,7 @@ import sqlite3  # noqa: F401
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "docs")
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 from support.console import CHROMIUM, Console, chromium  # noqa: E402

@@ -1,4 +1,4 @@
-"""What the manual shows in its sentences and tables alone. test_docs.py runs its blocks."""
+"""What the manual shows in its sentences and tables alone."""
 
 import hmac
 import json
