@@ -2,34 +2,30 @@
 
 from support.docs import blocks
 
-BUILD = "It builds. test_the_build_commands_exist checks its target."
-CLOUD = "It needs a cloud account."
-ENGINE = "It is for an engine that is not here."
-OUTPUT = "It is sample output."
+# Each key is a page, and words that only one of its commands or blocks has.
 
-# A page, and words that only one of its commands or blocks has.
-EXEMPT = {
-    ("README.md", "make demo"): BUILD,
-    ("README.md", "make test"): BUILD,
+# The test or the make target that runs it. test_coverage.py checks that it exists.
+RUN_ELSEWHERE = {
+    ("README.md", "make demo"): "tests/test_examples.py::test_the_demo",  # All but the build.
+    ("README.md", "make test"): "make test",
+    ("docs/install.md", "make package"): "make test-package",
+    ("docs/performance.md", "# all of it"): "make bench",
+    ("docs/performance.md", "BENCH="): "make bench",
+    ("docs/spark.md", "frazil.spark.load"): "tests/test_backfill.py::test_backfills",
+}
+
+CLOUD = "It needs a cloud account."
+NOT_RUN = {
     ("docs/architecture.md", "DecodeQueue"): "It is a diagram.",
     ("docs/catalogs.md", "arn:aws:s3tables"): CLOUD,
-    ("docs/check.md", '"steps"'): OUTPUT,
-    ("docs/development.md", "export CONDA_PREFIX"): BUILD,
-    ("docs/development.md", "cmake --preset"): BUILD,
-    ("docs/install.md", "make package"): BUILD,
-    ("docs/load.md", "INPUT..."): "It is a synopsis of the commands below it.",
-    ("docs/performance.md", "# all of it"): BUILD,
-    ("docs/performance.md", "BENCH="): BUILD,
-    ("docs/readers.md", "connector.name"): ENGINE,
-    ("docs/readers.md", "SELECT * FROM web.events"): ENGINE,
-    ("docs/readers.md", "CREATE CATALOG INTEGRATION"): ENGINE,
-    ("docs/readers.md", "icebergS3"): ENGINE,
-    ("docs/run.md", "records/s"): OUTPUT,
-    ("docs/select.md", "Scan shop.orders"): OUTPUT,
+    ("docs/development.md", "export CONDA_PREFIX"): "It only prepares the build below it.",
+    ("docs/development.md", "cmake --preset"): "It is a second whole build. Its preset is checked.",
+    ("docs/readers.md", "connector.name"): "It needs a Trino server, a download of over 700 MB.",
+    ("docs/readers.md", "SELECT * FROM web.events"): CLOUD,
+    ("docs/readers.md", "CREATE CATALOG INTEGRATION"): CLOUD,
     ("docs/snowplow-on-aws.md", "aws iam"): CLOUD,
-    ("docs/spark.md", "frazil.spark.load"): "tests/test_backfill.py runs it.",
-    ("docs/storage.md", "access is denied"): OUTPUT,
 }
+EXEMPT = RUN_ELSEWHERE | NOT_RUN
 
 
 def steps_with(page, words):

@@ -2,6 +2,8 @@
 
 import contextlib
 import gzip
+import json
+import re
 import shlex
 
 import pytest
@@ -11,7 +13,7 @@ from docs.pipelines import EVENTS
 from support.catalogs import java_rest_lake, new_namespace, set_flags
 from support.glue import GlueProxy
 from support.lake import Lake
-from support.minio import ROLE
+from support.minio import REGION, ROLE
 from support.postgres import PASSWORD, USER
 from support.proxy import Proxy, answer
 from support.rest import RestProxy, TokenService, require_sigv4
@@ -124,6 +126,12 @@ def test_the_postgres_catalog(page, frazil, postgres, s3):
     loads_events(page, frazil.lake, "postgresql://", places)
 
 
+def matches(sample, output, gap):
+    """The sample leaves something out at each `gap`, and breaks its lines anywhere."""
+    parts = " ".join(sample.split()).split(gap)
+    return re.fullmatch(".+".join(map(re.escape, parts)), output.strip())
+
+
 @follows("docs/check.md")
 def test_check(page, frazil):
     certificate, key = self_signed(frazil.dir)
@@ -138,6 +146,15 @@ def test_check(page, frazil):
             places | {"name        lake.example.com": "name        127.0.0.1"},
             status=1,
         )
+        login = set_flags({"credential": TokenService.CREDENTIAL, "scope": "other"})
+        url = f"{catalog.url}/api/catalog"
+        report = frazil.run("check", "--catalog", url, *login, "--json", status=1).json
+    report["steps"] = [step for step in report["steps"] if step["step"] in ("settings", "login")]
+    shown, printed = (
+        json.dumps(each, sort_keys=True, ensure_ascii=False)
+        for each in (json.loads(page.text('"steps"')), report)
+    )
+    assert matches(shown, printed, "…"), printed
 
 
 def warehouse_in(store, frazil):
@@ -183,6 +200,18 @@ def test_s3_with_the_least_policy(page, frazil, minio):
         places |= {"s3://lake": s3.root, "http://localhost:9000": minio.url}
         places |= warehouse_in(s3, frazil)
         loads_events(page, frazil.lake, "s3.endpoint", places)
+
+
+@follows("docs/storage.md", "Faults")
+def test_a_denied_write(page, frazil, minio):
+    bucket, keys = minio.new_bucket(), minio.temporary_keys("s3:ListBucket", "s3:GetObject")
+    profile = (f"aws_{name[3:].replace('-', '_')} = {value}\n" for name, value in keys.items())
+    frazil.write(".aws/credentials", "[etl]\n" + "".join(profile))
+    frazil.env |= {"AWS_ENDPOINT_URL": minio.url, "AWS_REGION": REGION}
+    lake = ("--catalog", "sqlite:///lake.db", "--warehouse", f"s3://{bucket}/warehouse")
+    lake += ("--set", "s3.profile-name=etl")
+    error = frazil.run("load", "events.jsonl", "--table", "web.events", *lake, status=2).stderr
+    assert matches(page.text("access is denied", {"lake": bucket}), error, "..."), error
 
 
 @follows("docs/storage.md", "Azure")

@@ -7,7 +7,7 @@ import pytest
 
 from docs.following import follows
 from docs.pipelines import EVENTS, load
-from support import duck
+from support import clickhouse, duck
 from support.catalogs import java_rest_lake, new_namespace
 from support.docs import find_block
 from support.lake import Lake
@@ -69,3 +69,7 @@ def test_readers(page, frazil, s3, duckdb, spark, monkeypatch, capsys):
     page.python("load_catalog", places)
     assert 'page: [["/","/cart"]]' in capsys.readouterr().out
     assert run_spark_sql(spark, page.text("spark-sql", places)) == EVENTS
+
+    bucket_url = {"https://lake.s3.eu-west-1.amazonaws.com": f"{s3.minio.url}/{s3.bucket}"}
+    query = page.text("icebergS3", bucket_url | {"KEY_ID": ACCESS_KEY, "SECRET": SECRET_KEY})
+    assert clickhouse.rows(frazil, query) == EVENTS

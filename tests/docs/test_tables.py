@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from docs.following import follows
-from docs.pipelines import EVENTS, LOCAL_LAKE, file_source, load, run_once, values
+from docs.pipelines import EVENTS, LOCAL_LAKE, file_source, load, run_once, topic_with, values
 from support.lake import Lake
 from support.paths import ROOT, local_path
 from support.server import ADDRESSES, Server, send
-from support.streams import ids
+from support.streams import follow, ids
 
 
 def make_two_days_old(frazil, table):
@@ -57,6 +57,10 @@ def test_load(page, frazil):
     logs.run_until(lambda: ids(frazil, "ops.logs") == [3])
     report.run()
     assert frazil.rows("shop.report") == [{"id": 4, "total": 5}]
+
+    words = {"INPUT...": "events.jsonl logs/", "NS.NAME": "n.t", "[FLAGS]": "--json"}
+    page.sh("INPUT...", words)
+    assert ids(frazil, "n.t") == [1, 2, 3]
 
 
 @follows("docs/tables.md")
@@ -112,7 +116,7 @@ def test_routing(page, frazil):
 
 
 @follows("docs/run.md")
-def test_run(page, frazil):
+def test_run(page, frazil, kafka):
     frazil.write("logs/a.jsonl", EVENTS)
     frazil.write("pipeline.sql", page.text("CREATE SOURCE logs", {"10s": "100ms"}))
     check, run = page.steps("frazil check")
@@ -122,6 +126,11 @@ def test_run(page, frazil):
     for prices in ([{"id": 1}], [{"id": 2}]):
         run_once(frazil, file_source(frazil, "price_files", prices), page.text("SCHEDULE"))
         assert frazil.rows("shop.prices") == prices
+
+    pipeline = kafka.pipeline(topic_with(kafka, EVENTS)).replace("SINK out", "SINK clicks")
+    status_line = re.sub(r"\d[\d,]*", r"[\\d,]+", re.escape(page.text("records/s").strip()))
+    running = follow(frazil, pipeline, "--status-interval", "100ms")
+    running.until(lambda: re.search(f"(?m)^{status_line}$", running.stderr))
 
 
 @follows("docs/queries.md")
@@ -162,6 +171,18 @@ def test_select(page, frazil):
     assert [row["id"] for row in frazil.sql(page.text("VERSION AS OF", snapshots))] == [1, 1, 2]
     changes = frazil.sql(page.text("table_changes", snapshots | {"118273645509182736": second}))
     assert [(row["id"], row["_change_type"]) for row in changes] == [(2, "insert")]
+
+    frazil.sql("DROP TABLE shop.orders; CREATE TABLE shop.orders (id bigint, part bigint)")
+    frazil.sql("ALTER TABLE shop.orders ADD PARTITION FIELD part")
+    for first in (0, 12, 24):
+        rows = [{"id": n, "part": n // 3} for n in range(first, first + 12)]
+        load(frazil, "shop.orders", rows)
+    table = frazil.table("shop.orders")
+    (task,) = table.scan("id = 12").plan_files()
+    size = f"{task.file.file_size_in_bytes} B"
+    facts = {"7304129481126573012": table.current_snapshot().snapshot_id, "1.4 KiB": size}
+    plan = frazil.sql("EXPLAIN FROM shop.orders WHERE id = 12")
+    assert page.text("Scan", facts) in "\n".join(row["plan"] for row in plan)
 
 
 @follows("docs/statements.md")
