@@ -1,11 +1,26 @@
 """CREATE TABLE … WITH (connector = …) and INSERT INTO from a stream, as in Arroyo and Flink."""
 
 import re
+from base64 import b64encode
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
+from confluent_kafka.serialization import MessageField, SerializationContext
 
-from support.streams import once
+from support.broker import PASSWORD, USER
+from support.catalogs import java_rest_lake, new_namespace
+from support.glue import GlueProxy
+from support.lake import Lake
+from support.minio import AWS_ENV, REGION
+from support.paths import local_path
+from support.proxy import Proxy
+from support.registry import API, proto_classes, start_registry
+from support.rest import RestProxy, TokenService
+from support.streams import follow, ids, once
 
 FILES = "CREATE SOURCE events (a bigint, b text) FROM FILES ('in.jsonl') FORMAT JSON;"
 
@@ -117,3 +132,186 @@ def test_flinks_spelling_of_a_topic(frazil, kafka):
             INSERT INTO n.t SELECT id, hour("at") FROM clicks""",
     )
     assert frazil.rows("n.t") == [{"id": 1, "hour": 10}]
+
+
+def declare(name, columns, options):
+    listed = ", ".join(f"'{key}' = '{value}'" for key, value in options.items())
+    return f"CREATE TABLE {name} ({columns}) WITH ({listed});"
+
+
+class TestIcebergOptions:
+    ROWS = ({"a": 1, "b": "x"},)
+
+    def fill(self, frazil, lake, name, options):
+        frazil.write("in.jsonl", self.ROWS)
+        sink = declare("sink", "a bigint, b text", {"connector": "iceberg"} | options)
+        once(frazil, f"{FILES} {sink} INSERT INTO sink FROM events")
+        assert lake.rows(name) == [*self.ROWS]
+        return lake.table(name)
+
+    def test_flinks_names_of_a_catalog(self, frazil):
+        namespace = new_namespace()
+        with RestProxy(java_rest_lake()) as rest:
+            TokenService(rest).scope = "PRINCIPAL_ROLE:ALL"
+            options = {"catalog-type": "rest", "uri": rest.url, "warehouse": "lake"}
+            options |= {"credential": TokenService.CREDENTIAL, "catalog-name": "any"}
+            options |= {"catalog-database": namespace, "catalog-table": "t", "write.own": "kept"}
+            table = self.fill(frazil, rest.real, f"{namespace}.t", options)
+        assert rest.seen("/config")[-1].query == {"warehouse": "lake"}
+        assert table.properties["write.own"] == "kept"
+
+    def test_flinks_token_and_the_default_namespace(self, frazil):
+        name = new_namespace()
+        with RestProxy(java_rest_lake()) as rest:
+            options = {"uri": rest.url, "token": "made-up", "catalog-table": name}
+            self.fill(frazil, rest.real, f"default.{name}", options)
+        logins = {each.headers["authorization"] for each in rest.seen("/namespaces")}
+        assert logins == {"Bearer made-up"}
+
+    @pytest.mark.parametrize("spelling", ["Arroyo's", "Flink's", "any property"])
+    def test_storage(self, frazil, minio, spelling):
+        given = {"s3.endpoint": minio.url, "s3.region": REGION} | minio.temporary_keys()
+        rename = {
+            "Arroyo's": lambda key: f"storage.aws_{key[3:].replace('-', '_')}",
+            "Flink's": lambda key: key,
+            "any property": lambda key: f"storage.{key}",
+        }[spelling]
+        uri, warehouse = f"sqlite:///{frazil.dir}/lake.db", f"s3://{minio.new_bucket()}/w"
+        frazil.use(Lake([], {"uri": uri} | minio.properties))
+        options = {"catalog.type": "sql", "uri": uri, "catalog.warehouse": warehouse}
+        options |= {rename(key): value for key, value in given.items()} | {"namespace": "n"}
+        assert self.fill(frazil, frazil.lake, "n.sink", options).location().startswith(warehouse)
+
+    def test_glue(self, frazil, glue, minio):
+        database = new_namespace()
+        with GlueProxy(glue) as catalog:
+            frazil.env |= AWS_ENV | {"AWS_REGION": REGION, "AWS_ENDPOINT_URL": minio.url}
+            frazil.env["AWS_ENDPOINT_URL_GLUE"] = catalog.url
+            frazil.use(catalog.lake())
+            options = {"catalog.type": "glue", "warehouse": catalog.warehouse}
+            self.fill(frazil, frazil.lake, f"{database}.sink", options | {"namespace": database})
+
+    def test_files_and_what_has_no_effect(self, frazil):
+        options = {"namespace": "n", "parquet.compression": "gzip", "parquet.row_group_size": "2MB"}
+        options |= {"file_naming.prefix": "web", "multipart.max_parts": 9, "sink.version": 2}
+        options |= dict.fromkeys(
+            ["rolling_policy.watermark_expiration", "shuffle_by_partition.enabled"], "true"
+        )
+        table = self.fill(frazil, frazil.lake, "n.sink", options)
+        (path,) = (local_path(task.file.file_path) for task in table.scan().plan_files())
+        assert path.name.startswith("web-")
+        assert pq.read_metadata(path).row_group(0).column(0).compression == "GZIP"
+        assert table.properties["write.parquet.row-group-size-bytes"] == "2000000"
+
+
+class TestKafkaOptions:
+    @pytest.fixture
+    def topic(self, kafka):
+        return kafka.new_topic()
+
+    @staticmethod
+    def pipeline(options, columns="id bigint"):
+        source = declare("messages", columns, {"connector": "kafka"} | options)
+        sink = table(", table_name = 't', 'rolling_policy.interval' = '100ms'", columns)
+        return f"{source} {sink}; INSERT INTO sink SELECT * FROM messages"
+
+    @pytest.fixture
+    def place(self, kafka, topic):
+        return {"bootstrap_servers": kafka.address, "topic": topic}
+
+    @pytest.mark.parametrize(
+        ("option", "column", "message", "value"),
+        [
+            ({"value.format": "csv"}, "column1 bigint", "7", 7),
+            ({"format": "raw_string"}, "text text", "a,b", "a,b"),
+            ({"format": "raw_bytes"}, "data bytea", b"\xff", b"\xff"),
+        ],
+    )
+    def test_plain_formats(self, frazil, kafka, topic, place, option, column, message, value):
+        kafka.produce(topic, [message])
+        once(frazil, self.pipeline(place | option, column))
+        assert frazil.rows("n.t") == [{column.split()[0]: value}]
+
+    def test_debezium(self, frazil, kafka, topic, place):
+        for op, side, number in [("c", "after", 1), ("c", "after", 2), ("d", "before", 1)]:
+            kafka.produce(topic, [{"op": op, side: {"id": number}}], key=f'{{"id": {number}}}')
+        once(frazil, self.pipeline(place | {"format": "debezium_json"}, "id bigint PRIMARY KEY"))
+        assert ids(frazil) == [2]
+
+    @pytest.mark.parametrize(
+        ("format", "url"),
+        [
+            ("avro", "schema_registry.endpoint"),
+            ("protobuf", "schema_registry.endpoint"),
+            ("avro-confluent", "avro-confluent.url"),
+        ],
+    )
+    def test_a_registry(self, frazil, kafka, topic, place, format, url):
+        client = SchemaRegistryClient({"url": start_registry() + API})
+        context = SerializationContext(topic, MessageField.VALUE)
+        if format == "protobuf":
+            kind = proto_classes({"r.proto": 'syntax = "proto3"; message R { int64 id = 1; }'})["R"]
+            message = ProtobufSerializer(kind, client)(kind(id=7), context)
+        else:
+            schema = '{"type": "record", "name": "R", "fields": [{"name": "id", "type": "long"}]}'
+            message = AvroSerializer(client, schema)({"id": 7}, context)
+        kafka.produce(topic, [message])
+        login = {"schema_registry.api_key": "ada", "schema_registry.api_secret": "hunter2"}
+        with Proxy(start_registry()) as registry:
+            once(frazil, self.pipeline(place | login | {"format": format, url: registry.url + API}))
+        assert ids(frazil) == [7]
+        logins = {request.headers["authorization"] for request in registry.requests}
+        assert logins == {f"Basic {b64encode(b'ada:hunter2').decode()}"}
+
+    @pytest.mark.parametrize(
+        ("start", "group"),
+        [
+            ({"source.offset": "latest"}, "source.group_id"),
+            ({"source.offset": "latest"}, "source.group_id_prefix"),
+            ({"scan.startup.mode": "latest-offset"}, "properties.group.id"),
+        ],
+    )
+    def test_the_start_and_the_group(self, frazil, kafka, topic, place, start, group):
+        kafka.produce(topic, [{"id": 1}])
+        running = follow(frazil, self.pipeline(place | start | {group: topic}))
+        running.until(lambda: frazil.exists("n.t"))
+        kafka.produce(topic, [{"id": 2}])
+        running.until(lambda: kafka.group_offsets(topic) == {0: 2})
+        assert ids(frazil) == [2]
+
+    @pytest.mark.parametrize(
+        "names",
+        [
+            ("auth.protocol", "auth.mechanism", "client_configs"),
+            (
+                "properties.security.protocol",
+                "properties.sasl.mechanism",
+                "properties.ssl.ca.location",
+            ),
+        ],
+    )
+    def test_a_login(self, frazil, kafka, topic, names):
+        start = "client.id=own, ssl.ca.location=" if "client_configs" in names else ""
+        security = ("SASL_SSL", "SCRAM-SHA-256", f"{start}{kafka.certificate}")
+        options = {"bootstrap_servers": kafka.addresses["SASL_SSL"], "topic": topic}
+        options |= {"auth.username": USER, "auth.password": PASSWORD}
+        kafka.produce(topic, [{"id": 1}])
+        once(frazil, self.pipeline(options | dict(zip(names, security, strict=True))))
+        assert ids(frazil) == [1]
+
+    def test_a_pattern_and_what_has_no_effect(self, frazil, kafka, topic):
+        for number, name in enumerate([topic, kafka.new_topic(name=f"{topic}-more")]):
+            kafka.produce(name, [{"id": number}])
+        options = {"bootstrap_servers": kafka.address, "topic-pattern": f"{topic}.*"}
+        options |= {"event_time_field": "id", "watermark_field": "id", "idle_micros": 1}
+        options |= {"source.read_mode": "read_committed", "value.subject": "any"}
+        once(frazil, self.pipeline(options))
+        assert ids(frazil) == [0, 1]
+
+    def test_bad_data(self, frazil, kafka, topic, place):
+        kafka.produce(topic, ["{broken", {"id": 1}])
+        failed = once(frazil, self.pipeline(place | {"bad_data": "fail"}), status=1)
+        assert "not valid JSON" in failed.stderr and ids(frazil) == []
+        once(frazil, self.pipeline(place | {"bad_data": "drop"}))
+        assert ids(frazil) == [1]
+        assert [letter["record"] for letter in frazil.rows("n.t_dead_letters")] == [b"{broken"]
