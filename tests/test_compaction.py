@@ -93,6 +93,15 @@ def test_deletes_are_folded_in_past_a_share_of_the_rows(frazil, version):
     }
 
 
+@pytest.mark.parametrize(("percent", "delete_files"), [(20, 0), (21, 1)])
+def test_that_share_is_a_property(frazil, percent, delete_files):
+    batches = [[{"id": n, "v": v} for n in range(count)] for v, count in enumerate([5000, 1000])]
+    share = property_flags({"frazil.upkeep.deleted-percent": percent})
+    load_each(frazil, batches, "--key", "id", *share)
+    assert totals(frazil, "n.t")["deletes"] == delete_files
+    assert values(frazil, "n.t") == {n: int(n < 1000) for n in range(5000)}
+
+
 def test_equality_deletes_do_not_pile_up(frazil):
     model = dict.fromkeys(range(20_000), 0)
     flags = ("--key", "id", "--deletes", "equality")

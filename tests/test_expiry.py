@@ -105,6 +105,18 @@ def test_tags_and_branches_keep_their_files(frazil):
         assert frazil.rows("n.t", branch=name) == [{"id": number}]
 
 
+def test_old_tags_and_branches_go_unless_they_have_an_age_of_their_own(frazil):
+    replace(frazil, 1, ONE_SNAPSHOT | NO_WAIT)
+    refs = ["TAG tag", "BRANCH branch", "TAG kept RETAIN 7 DAYS"]
+    frazil.sql(";".join(f"ALTER TABLE n.t CREATE {ref}" for ref in refs))
+    replace(frazil, 2)
+    assert frazil.table("n.t").refs().keys() == {"main", "tag", "branch", "kept"}
+    frazil.sql("ALTER TABLE n.t SET PROPERTIES ('history.expire.max-ref-age-ms' = 1)")
+    replace(frazil, 3)
+    assert frazil.table("n.t").refs().keys() == {"main", "kept"}
+    assert (frazil.rows("n.t", branch="kept"), frazil.rows("n.t")) == ([{"id": 1}], [{"id": 3}])
+
+
 @pytest.mark.parametrize("why", ["foreign", "gc", "off"])
 def test_nothing_is_deleted_where_that_is_not_wanted(frazil, why):
     if why == "foreign":

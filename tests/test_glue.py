@@ -127,6 +127,14 @@ def test_an_update_keeps_what_others_have_put_in_the_entry(frazil, glue, proxy, 
     assert proxy.seen("UpdateTable")[-1].json["SkipArchive"] is True
 
 
+def test_glue_can_be_asked_to_keep_its_versions(frazil, proxy, table):
+    frazil.use(proxy.lake({"glue.skip-archive": "false"}))
+    for number in (1, 2):
+        load(frazil, table, {"id": number})
+    assert {update.json["SkipArchive"] for update in proxy.seen("UpdateTable")} == {False}
+    assert ids(frazil, table) == [1, 2]
+
+
 def test_a_steady_commit_is_two_calls(frazil, proxy, table):
     running = frazil.start_load("-", "--table", table, "--commit-interval", "1ms")
     for number in (1, 2, 3):

@@ -139,8 +139,11 @@ class TestHoles:
             end()
         producer.begin_transaction()
         kafka.produce(topic, numbered(4, 6), producer)
-        once(frazil, kafka.pipeline(topic))
-        assert ids(frazil) == [0, 1]
+        dirty = kafka.pipeline(topic, "ISOLATION LEVEL = 'read_uncommitted'")
+        assert "read_committed" in once(frazil, dirty, status=2).stderr
+        for option in ("", "ISOLATION LEVEL = 'read_committed'"):
+            once(frazil, kafka.pipeline(topic, option))
+            assert ids(frazil) == [0, 1]
 
         producer.commit_transaction()
         process = follow(frazil, kafka.pipeline(topic))

@@ -51,6 +51,54 @@ def test_bin_packing_takes_the_files_that_are_asked_for(frazil):
     assert by_id(frazil) == rows
 
 
+def rewrite(frazil, options, *arguments):
+    """How many data files it has read, and how many it has written."""
+    pairs = ", ".join(f"'{key}', '{value}'" for key, value in options.items())
+    counts = call(frazil, "rewrite_data_files", f"options => map({pairs})", *arguments)
+    return counts["rewritten_data_files_count"], counts["added_data_files_count"]
+
+
+def test_sizes_choose_the_files_and_their_groups(frazil):
+    rows = [{"id": n} for n in range(6)]
+    load_each(frazil, ([row] for row in rows), *OFF)
+    size = max(task.file.file_size_in_bytes for task in frazil.table("n.t").scan().plan_files())
+    assert rewrite(frazil, {"min-file-size-bytes": 1}) == (0, 0)
+    pairs = {"max-file-group-size-bytes": 2 * size, "min-input-files": 2}
+    parts = {"partial-progress.enabled": "true", "partial-progress.max-commits": 2}
+    assert rewrite(frazil, pairs | parts) == (6, 3)
+    assert totals(frazil, "n.t")["snapshots"] == 6 + 2
+    assert rewrite(frazil, {"min-file-size-bytes": 0}, "max_file_size_bytes => 1000000") == (0, 0)
+    assert rewrite(frazil, {"min-file-size-bytes": 0, "max-file-size-bytes": 10}) == (3, 1)
+    assert rewrite(frazil, {"min-file-size-bytes": 0}, "max_file_size_bytes => 10") == (1, 1)
+    assert by_id(frazil) == rows
+
+
+@pytest.mark.parametrize(
+    ("option", "too_high", "reached"),
+    [("delete-file-threshold", 2, 1), ("delete-ratio-threshold", 0.21, 0.2)],
+)
+def test_deletes_choose_the_files(frazil, option, too_high, reached):
+    load_each(frazil, [[{"id": n} for n in range(10)]], *OFF)
+    frazil.sql("DELETE FROM n.t WHERE id < 2")
+    assert rewrite(frazil, {option: too_high}) == (0, 0)
+    assert rewrite(frazil, {option: reached}) == (1, 1)
+    assert file_rows(frazil) == [[{"id": n} for n in range(2, 10)]]
+
+
+def test_what_only_tunes_spark_is_taken(frazil):
+    rows = [{"id": n} for n in range(5)]
+    load_each(frazil, ([row] for row in rows), *OFF)
+    numbers = """max-concurrent-file-group-rewrites partial-progress.max-failed-commits
+        compression-factor shuffle-partitions-per-file var-length-contribution max-output-size"""
+    options = dict.fromkeys(numbers.split(), 2) | {"rewrite-job-order": "bytes-asc"}
+    options |= {"use-starting-sequence-number": "false", "remove-dangling-deletes": "true"}
+    assert rewrite(frazil, options, "strategy => 'binpack'") == (5, 1)
+    call(frazil, "rewrite_manifests", "use_caching => true")
+    tuning = "max_concurrent_deletes => 2, stream_results => true, clean_expired_metadata => true"
+    call(frazil, "expire_snapshots", "older_than => now()", tuning)
+    assert (totals(frazil, "n.t")["snapshots"], file_rows(frazil)) == (1, [rows])
+
+
 def test_sorting_and_z_order(frazil):
     rng = random.Random(7)
     rows = [{"id": n, "x": rng.random(), "y": f"{rng.randrange(10**6):06}"} for n in range(60_000)]

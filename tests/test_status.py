@@ -87,6 +87,21 @@ def test_upkeep_and_health(frazil):
     assert health["stored_rows"] - health["deleted_rows"] == sent - 1
 
 
+def test_each_run_of_a_scheduled_sink_is_listed(frazil):
+    frazil.write("a.jsonl", numbered(0, 3))
+    server, start = Server(frazil), datetime.now(UTC)
+    server.sql("""
+        CREATE SOURCE a FROM FILES ('a.jsonl');
+        CREATE SINK s FROM a INTO ICEBERG (TABLE 'n.t') WITH (SCHEDULE '* * * * * *')""")
+    runs = "SELECT name, rows_written, error FROM frazil.sink_runs ORDER BY started_at LIMIT 2"
+    server.until(lambda: len(server.sql(runs)) == 2)
+    assert server.sql(runs) == [("s", 3, None), ("s", 0, None)]
+    first = row_of(server, "FROM frazil.sink_runs ORDER BY started_at LIMIT 1")
+    assert first["id"] == row_of(server, "FROM frazil.sinks")["id"]
+    assert 0 < first["seconds"] < (datetime.now(UTC) - start).total_seconds()
+    assert start < first["started_at"] < datetime.now(UTC)
+
+
 def test_metrics_and_alerts(frazil):
     server = Server(frazil)
     server.sql(webhook_sink() + webhook_sink('"a ""b"" \\"', "n.odd"))

@@ -201,6 +201,15 @@ class TestAws:
         heads = [s3.minio.s3.head_object(Bucket=s3.bucket, Key=key) for key in s3.names()]
         assert {head.get("ServerSideEncryption") for head in heads} == {header}
 
+    def test_asks_for_an_acl_a_storage_class_and_the_bill(self, frazil, s3):
+        acl, kind = "bucket-owner-full-control", "REDUCED_REDUNDANCY"
+        settings = {"s3.acl": acl, "s3.write.storage-class": kind, "s3.requester-pays": "true"}
+        loads(frazil, s3, settings)
+        assert {request.headers["x-amz-acl"] for request in s3.proxy.seen("PUT ")} == {acl}
+        assert {r.headers["x-amz-request-payer"] for r in s3.proxy.requests} == {"requester"}
+        heads = [s3.minio.s3.head_object(Bucket=s3.bucket, Key=key) for key in s3.names()]
+        assert {head["StorageClass"] for head in heads} == {kind}
+
     def test_a_private_authority_and_the_customers_key(self, frazil):
         certificate, _ = self_signed(frazil.dir)
         url = start_minio(frazil.dir)
@@ -312,12 +321,12 @@ class TestAzure:
             frazil, azure, {f"adls.sas-token{name}": f"?{azure_sas()}", "adls.account-key": "AAAA"}
         )
 
-    def test_a_connection_string(self, frazil, azure):
+    @pytest.mark.parametrize("name", ["adls.connection-string", "AZURE_STORAGE_CONNECTION_STRING"])
+    def test_a_connection_string(self, frazil, azure, name):
         text = f"AccountName={AZURE_ACCOUNT};AccountKey={AZURE_KEY};"
         text += f"BlobEndpoint={azure.proxy.url}/{AZURE_ACCOUNT};"
-        loads(
-            frazil, azure, dict.fromkeys(azure.settings), {"AZURE_STORAGE_CONNECTION_STRING": text}
-        )
+        settings, env = ({}, {name: text}) if name.isupper() else ({name: text}, {})
+        loads(frazil, azure, dict.fromkeys(azure.settings) | settings, env)
 
     @pytest.mark.parametrize("proof", ["client_secret", "client_assertion"])
     def test_an_application(self, frazil, azure, proof):
