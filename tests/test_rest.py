@@ -2,6 +2,7 @@
 
 import base64
 import json
+import ssl
 import time
 from dataclasses import replace
 from urllib.parse import parse_qsl, quote
@@ -154,6 +155,20 @@ class TestProtocol:
             load.works({"ssl.cabundle": certificate})
             configure(proxy, overrides={"uri": proxy.upstream})
             assert "without TLS" in load.fails({"ssl.cabundle": certificate})
+
+    def test_a_client_certificate(self, frazil):
+        certificate, key = self_signed(frazil.dir)
+        tls = server_context(certificate, key)
+        tls.load_verify_locations(certificate)
+        tls.verify_mode = ssl.CERT_REQUIRED
+        trust = {"ssl.cabundle": certificate}
+        with RestProxy(java_rest_lake(), tls) as proxy:
+            load = Session(frazil, proxy)
+            # The status is 1 if a reset overtakes the server's alert, and the call is tried again.
+            assert "Set ssl.client.cert" in load.fails(trust, status=None)
+            files = {"ssl.client.cert": certificate, "ssl.client.key": key}
+            load.works(trust | files)
+            load.works(trust | {name: path.read_text() for name, path in files.items()})
 
     def test_an_http_proxy(self, frazil, proxy, load):
         with Proxy(proxy.url) as between:
@@ -370,6 +385,32 @@ class TestProducts:
         assert proxy.requests[0].query == {"warehouse": BUCKET_ARN}
         assert not any(create.json["stage-create"] for create in proxy.seen(CREATE))
         assert proxy.seen("DELETE")[0].query == {"purgeRequested": "true"}
+
+    @pytest.mark.parametrize(
+        ("region", "partition"), [("cn-north-1", "aws-cn"), ("eusc-de-east-1", "aws-eusc")]
+    )
+    def test_a_table_bucket_is_in_its_regions_partition(self, proxy, load, region, partition):
+        arn = f"arn:{partition}:s3tables:{region}:123456789012:bucket/lake"
+        proxy.mount("/iceberg", quote(arn, safe=""))
+        configure(proxy)
+        proxy.on("", require_sigv4("s3tables", region))
+        account = {"client.region": region, "rest.account-id": "123456789012"}
+        load.works(AWS_KEYS | account | {"rest.product": "s3tables"}, "--warehouse", "lake")
+        assert proxy.requests[0].query == {"warehouse": arn}
+
+    @pytest.mark.parametrize("product", ["s3tables", "glue"])
+    def test_aws_ca_bundle_is_for_aws_alone(self, frazil, product):
+        certificate, key = self_signed(frazil.dir)
+        with RestProxy(java_rest_lake(), server_context(certificate, key)) as proxy:
+            proxy.mount("/iceberg", "lake")
+            configure(proxy, overrides={"prefix": "lake"})
+            load = Session(frazil, proxy)
+            settings = AWS_KEYS | {"rest.product": product, "client.region": REGION}
+            warehouse = ("--warehouse", BUCKET_ARN if product == "s3tables" else "123456789012")
+            assert "ssl.cabundle" in load.fails(settings, *warehouse)
+            frazil.env["AWS_CA_BUNDLE"] = str(certificate)
+            assert "ssl.cabundle" in load.fails({"rest.product": "generic"})
+            load.works(settings, *warehouse)
 
     def test_glue(self, frazil, proxy, load):
         proxy.mount("/iceberg", "catalogs/123456789012")
