@@ -4,6 +4,7 @@ import gzip
 import itertools
 import zlib
 
+import psycopg
 import pytest
 
 from support.server import Server, webhook_sink
@@ -123,4 +124,16 @@ def test_a_request_is_refused(frazil):
         assert server.post("/v1/ingest/s", body).status == 413
     assert server.post("/v1/sql", b"[" * DEEP).status == 400
     assert "a million words" in str(server.sql_error("SELECT 1" + "+1" * 7_000_000))
+    assert server.process.note_memory() and server.process.peak_memory < MEMORY
+
+
+@pytest.mark.parametrize(
+    ("start", "values"),
+    [("SET a = 1", []), ("SHOW a", []), ("SELECT %s", [1])],
+    ids=["SET", "SHOW", "parameters"],
+)
+def test_a_statement_is_refused_before_its_words_are_held(frazil, start, values):
+    server = Server(frazil)
+    with pytest.raises(psycopg.Error, match="a million words"):
+        server.sql(start + "+1" * 7_000_000, *values)
     assert server.process.note_memory() and server.process.peak_memory < MEMORY

@@ -445,6 +445,16 @@ def test_a_role_that_owns_a_table_stays(server):
     assert "own.t" in str(server.sql_error("DROP ROLE r"))
 
 
+def test_a_new_owner_if_the_table_exists(frazil):
+    server = Server(frazil)
+    server.sql("CREATE ROLE r; CREATE TABLE n.t (id long)")
+    assert server.sql_error("ALTER TABLE n.absent OWNER TO r").sqlstate == "42P01"
+    for table in ("n.absent", "n.t"):
+        server.sql(f"ALTER TABLE IF EXISTS {table} OWNER TO r")
+    assert frazil.table("n.t").properties["frazil.owner"] == "r"
+    assert not frazil.exists("n.absent")
+
+
 def test_tokens_end(server):
     def status(token):
         return server.get("/v1/status", bearer(token)).status

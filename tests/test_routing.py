@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from support.streams import once
+
 TABLE = ("--table", "n.e_{kind}")
 OFTEN = ("--commit-interval", "1ms")
 
@@ -192,3 +194,17 @@ def test_the_companion_s_snapshots_expire(frazil):
         frazil.sql("ALTER TABLE n.kind_routes SET PROPERTIES ('frazil.upkeep.max-snapshots' = '1')")
     assert len(frazil.table("n.kind_routes").snapshots()) == 1
     assert [row["id"] for row in frazil.rows("n.a", order_by="id")] == [0, 1, 2, 3]
+
+
+def test_a_check_of_a_query_finds_the_progress_in_the_companion(frazil):
+    frazil.write("a.jsonl", [{"kind": "a", "id": 1}])
+    frazil.load("a.jsonl", "--table", "source.t")
+    sink = "CREATE SINK s FROM {} INTO ICEBERG (TABLE 'n.e_{{kind}}') ENVELOPE NONE"
+    frazil.write("table.sql", sink.format("source.t"))
+    frazil.run("check", "table.sql")
+
+    # A position in a file is none in a table, which only the stored progress can tell.
+    once(frazil, "CREATE SOURCE files FROM FILES ('a.jsonl');" + sink.format("files"))
+    steps = frazil.run("check", "table.sql", "--json", status=1)["steps"]
+    (failed,) = (step for step in steps if step["outcome"] == "failed")
+    assert failed["step"] == "query" and "its position" in failed["cause"]

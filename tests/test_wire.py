@@ -163,6 +163,30 @@ def test_limits_on_time_and_memory(frazil):
     assert "--query-memory" in str(server.sql_error(greedy))
 
 
+def test_a_refused_set_changes_nothing(server):
+    with server.connect() as connection:
+        connection.execute("SET statement_timeout = '200ms'")
+        for value in ("soon", "0" * 2000 + "100"):  # The second is a duration, but too long.
+            with pytest.raises(psycopg.Error):
+                connection.execute(f"SET statement_timeout = '{value}'")
+        assert connection.execute("SHOW statement_timeout").fetchall() == [("200ms",)]
+        with pytest.raises(psycopg.errors.QueryCanceled, match=r"0\.20 s"):
+            connection.execute(ENDLESS)
+
+
+def test_a_connection_has_sixteen_cursors(server):
+    with server.connect() as connection, connection.transaction():
+        for number in range(16):
+            connection.execute(f"DECLARE c{number} CURSOR FOR SELECT {number}")
+        with pytest.raises(psycopg.errors.ProgramLimitExceeded, match="at most 16 open cursors"):
+            connection.execute("DECLARE more CURSOR FOR SELECT 16")
+        # The extended protocol's portal without a name is not one of them.
+        connection.execute("CLOSE c0")
+        connection.execute("DECLARE more CURSOR FOR SELECT %s::int", [16])
+        for name, value in (("c15", 15), ("more", 16)):
+            assert connection.execute(f"FETCH ALL FROM {name}").fetchall() == [(value,)]
+
+
 def test_psql_lists_and_describes(server):
     server.sql("""
         CREATE TABLE web.clicks (id long NOT NULL, price decimal(9,2), tags list<string>);
