@@ -222,9 +222,9 @@ class TestKafkaOptions:
     @pytest.mark.parametrize(
         ("option", "column", "message", "value"),
         [
-            ({"value.format": "csv"}, "column1 bigint", "7", 7),
-            ({"format": "raw_string"}, "text text", "a,b", "a,b"),
-            ({"format": "raw_bytes"}, "data bytea", b"\xff", b"\xff"),
+            ({"value.format": "csv"}, "v bigint", "7", 7),
+            ({"format": "raw_string"}, "value text", "a,b", "a,b"),
+            ({"format": "raw_bytes"}, "v bytea", b"\xff", b"\xff"),
         ],
     )
     def test_plain_formats(self, frazil, kafka, topic, place, option, column, message, value):
@@ -232,9 +232,16 @@ class TestKafkaOptions:
         once(frazil, self.pipeline(place | option, column))
         assert frazil.rows("n.t") == [{column.split()[0]: value}]
 
-    def test_debezium(self, frazil, kafka, topic, place):
+    def test_cells_go_to_the_columns_in_their_order(self, frazil, kafka, topic, place):
+        kafka.produce(topic, ["007,7"])
+        once(frazil, self.pipeline(place | {"format": "csv"}, '"the code" text, n int'))
+        assert frazil.rows("n.t") == [{"the code": "007", "n": 7}]
+
+    @pytest.mark.parametrize("has_keys", [True, False])
+    def test_debezium(self, frazil, kafka, topic, place, has_keys):
         for op, side, number in [("c", "after", 1), ("c", "after", 2), ("d", "before", 1)]:
-            kafka.produce(topic, [{"op": op, side: {"id": number}}], key=f'{{"id": {number}}}')
+            key = f'{{"id": {number}}}' if has_keys else None
+            kafka.produce(topic, [{"op": op, side: {"id": number}}], key=key)
         once(frazil, self.pipeline(place | {"format": "debezium_json"}, "id bigint PRIMARY KEY"))
         assert ids(frazil) == [2]
 
@@ -294,10 +301,16 @@ class TestKafkaOptions:
         start = "client.id=own, ssl.ca.location=" if "client_configs" in names else ""
         security = ("SASL_SSL", "SCRAM-SHA-256", f"{start}{kafka.certificate}")
         options = {"bootstrap_servers": kafka.addresses["SASL_SSL"], "topic": topic}
-        options |= {"auth.username": USER, "auth.password": PASSWORD}
+        family = "auth" if "client_configs" in names else "properties.sasl"
+        options |= {f"{family}.username": USER, f"{family}.password": PASSWORD}
         kafka.produce(topic, [{"id": 1}])
         once(frazil, self.pipeline(options | dict(zip(names, security, strict=True))))
         assert ids(frazil) == [1]
+
+    def test_a_login_for_java_is_refused_and_not_shown(self, frazil, place):
+        jaas = {"properties.sasl.jaas.config": 'Module required username="a" password="hunter2";'}
+        said = once(frazil, self.pipeline(place | jaas), status=2).stderr
+        assert "'properties.sasl.password'" in said and "hunter2" not in said
 
     def test_a_pattern_and_what_has_no_effect(self, frazil, kafka, topic):
         for number, name in enumerate([topic, kafka.new_topic(name=f"{topic}-more")]):

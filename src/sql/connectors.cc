@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/units.h"
+#include "query/difference.h"
 #include "query/syntax.h"
 #include "sql/inputs.h"
 #include "sql/session.h"
@@ -144,14 +145,18 @@ Result<std::string> ReadFormat(Settings& settings, const std::string& registry) 
   return name.starts_with("debezium") ? clause + " ENVELOPE DEBEZIUM" : clause;
 }
 
-List ReadBroker(Settings& settings) {
+Result<List> ReadBroker(Settings& settings) {
+  if (const auto jaas = settings.Take({"properties.sasl.jaas.config"})) {
+    return ErrorAt(jaas->place, "sasl.jaas.config is Java's. Give its name and password as ",
+                   "'properties.sasl.username' and 'properties.sasl.password'");
+  }
   List options;
   options.Add("BROKER", settings.Take({"bootstrap_servers", "properties.bootstrap.servers"}));
   options.Add("SECURITY PROTOCOL",
               settings.Take({"auth.protocol", "properties.security.protocol"}));
   options.Add("SASL MECHANISMS", settings.Take({"auth.mechanism", "properties.sasl.mechanism"}));
-  options.Add("SASL USERNAME", settings.Take({"auth.username"}));
-  options.Add("SASL PASSWORD", settings.Take({"auth.password"}));
+  options.Add("SASL USERNAME", settings.Take({"auth.username", "properties.sasl.username"}));
+  options.Add("SASL PASSWORD", settings.Take({"auth.password", "properties.sasl.password"}));
   List properties;
   for (const auto& [key, setting] : settings.TakeAll("properties."))
     properties.Add(SqlText(key), setting.sql);
@@ -163,6 +168,13 @@ List ReadBroker(Settings& settings) {
   }
   options.AddProperties(properties);
   return options;
+}
+
+// For the formats that give their values to columns by place. The types are set afterwards.
+std::string ColumnNamesOf(const std::vector<iceberg::Field>& columns) {
+  if (columns.empty()) return "";
+  const auto column = [&](size_t i) { return SqlName(columns[i].name) + " text"; };
+  return Concat(" (", query::Listed(columns.size(), column), ")");
 }
 
 }  // namespace
@@ -216,7 +228,7 @@ Result<std::shared_ptr<SourceDefinition>> ReadKafkaConnector(Settings& settings,
   registry.Add("PASSWORD", settings.Take({"schema_registry.api_secret"}));
   const std::string registry_name = registry.empty() ? "" : SqlName(table.name + " registry");
   const std::string broker_name = SqlName(table.name + " broker");
-  const List broker = ReadBroker(settings);
+  ARROW_ASSIGN_OR_RAISE(const List broker, ReadBroker(settings));
   if (broker.empty())
     return ErrorAt(table.place, "a Kafka table needs the option bootstrap_servers");
   ARROW_ASSIGN_OR_RAISE(const std::string format, ReadFormat(settings, registry_name));
@@ -227,12 +239,14 @@ Result<std::shared_ptr<SourceDefinition>> ReadKafkaConnector(Settings& settings,
   if (!registry.empty())
     text += Concat("CREATE CONNECTION ", registry_name, " TO CONFLUENT SCHEMA REGISTRY ",
                    registry.text(), ";");
-  text += Concat("CREATE SOURCE ", NameInSql(SplitAtDots(table.name)), " FROM KAFKA CONNECTION ",
-                 broker_name, " ", topic.text(), " ", format);
+  text += Concat("CREATE SOURCE ", NameInSql(SplitAtDots(table.name)),
+                 ColumnNamesOf(table.options.fixed_columns), " FROM KAFKA CONNECTION ", broker_name,
+                 " ", topic.text(), " ", format);
   ARROW_ASSIGN_OR_RAISE(const auto made, DefineLike(table.place, text, objects));
   auto source = std::make_shared<SourceDefinition>(static_cast<const SourceDefinition&>(*made));
   source->place = table.place;
   source->columns = table.options.fixed_columns;
+  if (source->envelope != Envelope::kNone) source->primary_key = table.options.primary_key;
   source->fails_on_bad_record = on_bad == "fail";
   return source;
 }
