@@ -302,3 +302,15 @@ def test_java_reads_a_table_in_s3(frazil, store):
     frazil.write("a.jsonl", [{"id": 1, "k": "a b+c"}])
     frazil.load("a.jsonl", "--table", "n.t", "--partition-by", "k")
     assert [(row["id"], row["k"]) for row in frazil.rows("n.t", "java")] == [(1, "a b+c")]
+
+
+@pytest.mark.parametrize(
+    ("store", "schemes"),
+    [("minio", ["s3a", "s3n"]), ("azurite", ["abfss", "wasb", "wasbs"]), ("fake-gcs", ["gcs"])],
+    indirect=["store"],
+)
+def test_other_schemes_name_the_same_store(frazil, store, schemes):
+    for number, scheme in enumerate(schemes):
+        store.put(f"{scheme}.jsonl", lines(number))
+    frazil.load(*(f"{name}://{store.bucket}/{name}.jsonl" for name in schemes), "--table", "n.t")
+    assert ids(frazil) == list(range(len(schemes)))

@@ -5,6 +5,7 @@ Token services and machines' identity services are played by the proxy.
 
 import base64
 import contextlib
+import hashlib
 import json
 import re
 import subprocess
@@ -28,12 +29,13 @@ from support.minio import (
     start_minio,
 )
 from support.proxy import Response, answer, json_response
-from support.stores import S3, Azure, Google, azure_sas, write_noise
+from support.stores import S3, Azure, Google, azure_sas, call, write_noise
 from support.tls import self_signed
 
 NO_KEYS = {"s3.access-key-id": None, "s3.secret-access-key": None}
 LEAST = ["s3:ListBucket", "s3:GetObject", "s3:PutObject", "s3:DeleteObject"]
 CUSTOMER_KEY = base64.b64encode(bytes(range(32))).decode()
+OTHER_KEY = base64.b64encode(bytes(range(1, 33))).decode()
 
 
 @pytest.fixture
@@ -67,6 +69,18 @@ def refusal(frazil, store, settings, env=None):
     assert "trying again" not in done.stderr
     assert not re.search(f"{SECRET_KEY}|{AZURE_KEY}|hunter2|sig=", done.stderr)
     return done.stderr
+
+
+def load_input(frazil, store, settings, **options):
+    """From the store's logs/ into the local warehouse."""
+    merged = {k: v for k, v in (store.settings | dict(settings)).items() if v is not None}
+    return frazil.load(f"{store.root}/logs/", "--table", "n.t", *set_flags(merged), **options)
+
+
+def reads_without_a_login(frazil, store, settings):
+    load_input(frazil, store, settings)
+    assert frazil.rows("n.t") == [{"id": 1}]
+    assert {request.headers.get("authorization") for request in store.proxy.requests} == {None}
 
 
 def form(request):
@@ -158,6 +172,29 @@ class TestAws:
         assert len(s3.proxy.seen("POST /$")) == 2
         assert len(s3.proxy.seen(r"\?uploads")) == 1
         assert ACCESS_KEY not in map(key_of, s3.proxy.seen("/warehouse/"))
+
+    def test_a_roles_other_name_and_its_session(self, frazil, s3):
+        role = {"sts.endpoint": s3.proxy.url, "s3.role-arn": ROLE}
+        role |= {"client.assume-role.session-name": "etl", "client.assume-role.timeout-sec": "1000"}
+        loads(frazil, s3, role)
+        [asked] = map(form, s3.proxy.seen("POST /$"))
+        expected = {"RoleArn": ROLE, "RoleSessionName": "etl", "DurationSeconds": "1000"}
+        assert asked.items() >= expected.items()
+
+    def test_a_public_bucket(self, frazil, s3):
+        s3.put("logs/a.jsonl", b'{"id": 1}\n')
+        anonymous = NO_KEYS | {"s3.anonymous": "true"}
+        error = load_input(frazil, s3, anonymous, status=2).stderr
+        assert "s3.anonymous" in error
+        statement = {
+            "Effect": "Allow",
+            "Principal": "*",
+            "Action": ["s3:ListBucket", "s3:GetObject"],
+        }
+        statement["Resource"] = [f"arn:aws:s3:::{s3.bucket}", f"arn:aws:s3:::{s3.bucket}/*"]
+        policy = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
+        s3.minio.s3.put_bucket_policy(Bucket=s3.bucket, Policy=policy)
+        reads_without_a_login(frazil, s3, anonymous)
 
     def test_a_wrong_external_id(self, frazil, s3):
         assert "need sts:AssumeRole" in refusal(frazil, s3, self.role(s3, "other"))
@@ -263,11 +300,12 @@ def issue_tokens(store, pattern, check, life=3600):
 class TestGoogle:
     NO_TOKEN = (("gcs.oauth2.token", None), ("gcs.oauth2.token-expires-at", None))
 
-    def test_a_service_accounts_key(self, frazil, google):
+    @pytest.mark.parametrize("name", ["GOOGLE_APPLICATION_CREDENTIALS", "gcs.credentials-json"])
+    def test_a_service_accounts_key(self, frazil, google, name):
         pem, url = frazil.dir / "key.pem", f"{google.proxy.url}/token"
         run_tool("openssl", "genrsa", "-out", pem, "2048")
         key = {"type": "service_account", "client_email": "me@example.com", "token_uri": url}
-        frazil.write("key.json", [key | {"private_key": pem.read_text()}])
+        path = frazil.write("key.json", [key | {"private_key": pem.read_text()}])
 
         def check(request):
             text, _, signature = form(request)["assertion"].rpartition(".")
@@ -278,7 +316,10 @@ class TestGoogle:
             assert (claims["iss"], claims["aud"]) == ("me@example.com", url)
 
         issued = issue_tokens(google, "POST /token", check)
-        loads(frazil, google, self.NO_TOKEN, {"GOOGLE_APPLICATION_CREDENTIALS": "key.json"})
+        settings, env = (
+            ({}, {name: path.name}) if name.isupper() else ({name: path.read_text()}, {})
+        )
+        loads(frazil, google, dict(self.NO_TOKEN) | settings, env)
         assert len(issued) == 2
 
     def test_gclouds_login(self, frazil, google):
@@ -311,6 +352,55 @@ class TestGoogle:
         names = {request.query["kmsKeyName"] for request in google.proxy.seen("POST ")}
         assert names == {"projects/p/cryptoKeys/k"}
 
+    def test_a_public_bucket(self, frazil, google):
+        google.put("logs/a.jsonl", b'{"id": 1}\n')
+        reads_without_a_login(frazil, google, dict(self.NO_TOKEN) | {"gcs.no-auth": "true"})
+
+    def test_names_the_project_that_pays(self, frazil, google):
+        def bill(request, forward):
+            if request.query.get("userProject") == "payer" or "upload_id" in request.query:
+                return forward(request)
+            return json_response({"error": {"message": "It is a requester pays bucket"}}, 400)
+
+        google.proxy.on("", bill)
+        assert "Set gcs.user-project" in refusal(frazil, google, {})
+        google.put("logs/a.jsonl", b'{"id": 1}\n')
+        frazil.use(google.lake(frazil.dir, {"gcs.user-project": "payer"}))
+        frazil.load(f"{google.root}/logs/", "--table", "n.t")
+        assert frazil.rows("n.t") == [{"id": 1}]
+
+    @staticmethod
+    def customers_key(request):
+        key = request.headers["x-goog-encryption-key"]
+        digest = base64.b64encode(hashlib.sha256(base64.b64decode(key)).digest()).decode()
+        assert request.headers["x-goog-encryption-key-sha256"] == digest
+        assert request.headers["x-goog-encryption-algorithm"] == "AES256"
+        return key
+
+    @pytest.mark.parametrize("for_reading", [None, OTHER_KEY], ids=["one key", "two keys"])
+    def test_sends_the_customers_keys(self, frazil, google, for_reading):
+        rows = write_noise(frazil.dir / "a.parquet", mebibytes=6)
+        google.put("a.parquet", (frazil.dir / "a.parquet").read_bytes())
+        keys = {"gcs.encryption-key": CUSTOMER_KEY, "gcs.decryption-key": for_reading}
+        frazil.use(google.lake(frazil.dir, keys))
+        frazil.load(f"{google.root}/a.parquet", "--table", "n.t")
+        assert frazil.rows("n.t", order_by="id") == rows
+        assert google.proxy.seen(google.part)
+        assert set(map(self.customers_key, google.proxy.seen("POST |PUT "))) == {CUSTOMER_KEY}
+        reads = google.proxy.seen("GET .*alt=media")
+        assert set(map(self.customers_key, reads)) == {for_reading or CUSTOMER_KEY}
+
+    def test_reads_a_plain_object_though_it_has_a_key(self, frazil, google):
+        def refuse_a_key(request, forward):
+            if "x-goog-encryption-key" not in request.headers:
+                return forward(request)
+            return Response(400, b"The object is not encrypted by a customer-supplied key.")
+
+        google.put("logs/a.jsonl", b'{"id": 1}\n')
+        reads = google.proxy.on("alt=media", refuse_a_key)
+        load_input(frazil, google, {"gcs.decryption-key": CUSTOMER_KEY})
+        assert (frazil.rows("n.t"), reads.hits) == ([{"id": 1}], 2)
+
 
 class TestAzure:
     NO_KEY = (("adls.account-key", None),)
@@ -327,6 +417,40 @@ class TestAzure:
         text += f"BlobEndpoint={azure.proxy.url}/{AZURE_ACCOUNT};"
         settings, env = ({}, {name: text}) if name.isupper() else ({name: text}, {})
         loads(frazil, azure, dict.fromkeys(azure.settings) | settings, env)
+
+    @pytest.mark.parametrize(
+        "name",
+        [
+            "adls.auth.shared-key.account.key",
+            "AZURE_STORAGE_ACCOUNT_KEY",
+            "AZURE_STORAGE_KEY",
+            "AZURE_STORAGE_SAS_TOKEN",
+        ],
+    )
+    def test_other_places_for_a_key_or_a_signature(self, frazil, azure, name):
+        given = {name: azure_sas() if "SAS" in name else AZURE_KEY}
+        settings, env = ({}, given) if name.isupper() else (given, {})
+        loads(frazil, azure, dict(self.NO_KEY) | settings, env)
+
+    def test_a_token_goes_before_a_key(self, frazil, azure):
+        azure.proxy.on("", lambda request, forward: forward(azure.signed(request)))
+        loads(frazil, azure, {"adls.token": "given"})
+        assert {r.headers["authorization"] for r in azure.proxy.requests} == {"Bearer given"}
+
+    def test_an_endpoint_goes_before_an_authority(self, frazil, azure):
+        endpoint = {"adls.endpoint": f"{azure.proxy.url}/{AZURE_ACCOUNT}"}
+        loads(frazil, azure, azure.properties | endpoint)  # Their authority is past the proxy.
+        assert azure.proxy.seen(f"PUT /{AZURE_ACCOUNT}/{azure.bucket}/warehouse/.*parquet")
+
+    def test_a_public_container(self, frazil, azure):
+        url = f"{azure.url}-public?restype=container&{azure_sas()}"
+        call("PUT", url, headers={"x-ms-blob-public-access": "container"})
+        anonymous = dict(self.NO_KEY) | {"adls.anon": "true"}
+        error = load_input(frazil, azure, anonymous, status=2).stderr
+        assert "adls.anon" in error
+        azure.url, azure.root = f"{azure.url}-public", f"{azure.root}-public"
+        azure.put("logs/a.jsonl", b'{"id": 1}\n')
+        reads_without_a_login(frazil, azure, anonymous)
 
     @pytest.mark.parametrize("proof", ["client_secret", "client_assertion"])
     def test_an_application(self, frazil, azure, proof):
