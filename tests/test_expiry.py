@@ -92,6 +92,17 @@ def test_a_replaced_file_waits_and_a_later_run_deletes_it(frazil):
     assert frazil.rows("n.t") == [{"id": 4}]
 
 
+def test_the_newest_snapshots_stay_whatever_their_age(frazil):
+    for number in range(5):
+        replace(
+            frazil, number, ONE_SNAPSHOT | NO_WAIT | {"history.expire.min-snapshots-to-keep": 3}
+        )
+    table = frazil.table("n.t")
+    kept = [table.scan(snapshot_id=entry.snapshot_id) for entry in table.history()]
+    assert [scan.to_arrow().to_pylist() for scan in kept] == [[{"id": n}] for n in (2, 3, 4)]
+    assert len(data_files(frazil)) == len(table.snapshots()) == 3
+
+
 def test_tags_and_branches_keep_their_files(frazil):
     replace(frazil, 1, ONE_SNAPSHOT | NO_WAIT)
     for number, kind in enumerate(["tag", "branch"], start=2):

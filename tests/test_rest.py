@@ -268,6 +268,28 @@ class TestLogins:
         )
         load.works(signed | {"rest.signing-region": REGION})
 
+    def test_sigv4_signs_a_session_token(self, proxy, load):
+        proxy.on("", require_sigv4("execute-api"))
+        require_header(proxy, "authorization", lambda given: "x-amz-security-token" in given)
+        signed = AWS_KEYS | {"rest.sigv4-enabled": "true", "rest.signing-region": REGION}
+        load.works(signed | {"rest.session-token": "for-an-hour"})
+        assert {r.headers["x-amz-security-token"] for r in proxy.requests} == {"for-an-hour"}
+
+    def test_a_token_is_asked_for_an_audience_and_a_resource(self, proxy, load):
+        wanted = {"audience": "the lake", "resource": "urn:lake?a&b"}
+        load.works(wanted | {"credential": TokenService(proxy).CREDENTIAL})
+        [asked] = proxy.seen(TOKEN)
+        assert dict(parse_qsl(asked.body.decode())).items() >= wanted.items()
+
+    def test_pyicebergs_names_for_oauth2(self, proxy, load):
+        with Proxy(proxy.url) as issuer:
+            tokens = TokenService(proxy, issuer)
+            tokens.scope = "lake"
+            login = {"client_id": "frazil", "client_secret": tokens.SECRET, "scope": "lake"}
+            login["token_url"] = f"{issuer.url}/token"
+            settings = {f"auth.oauth2.{name}": value for name, value in login.items()}
+            load.works(settings | {"auth.type": "oauth2"})
+
 
 def issue_cloud_tokens(proxy, issuer):
     """The catalog refuses the first token, as if it had been revoked."""

@@ -28,6 +28,7 @@ from support.rest import (
 )
 from support.steady_appends import count_requests
 from support.streams import ids
+from support.upkeep import property_flags
 
 OFTEN = ("--commit-interval", "1ms")
 SMALL_PARTS = {"s3.multipart.part-size-bytes": str(5 << 20)}
@@ -152,6 +153,20 @@ def test_commits_that_never_arrive_are_sent_again_and_logged_once(frazil, catalo
     add(frazil, 1)
     assert frazil.load("a.jsonl", "--table", table).stderr.count("warning:") == 1
     assert ids(frazil, table) == [*earlier, 1]
+
+
+def test_a_commit_is_retried_until_its_time_is_up(frazil, catalog, table):
+    add(frazil, 1)
+    limits = {"commit.retry.total-timeout-ms": 500, "commit.retry.min-wait-ms": 100}
+    frazil.load("a.jsonl", "--table", table, *property_flags(limits))
+    conflicts = catalog.on(COMMIT, refuse(409, "CommitFailedException"))
+    add(frazil, 2)
+    error = frazil.load("a.jsonl", "--table", table, status=1).stderr
+    assert f"after {conflicts.hits} attempts" in error and conflicts.hits <= 6
+    assert ids(frazil, table) == [1]
+    conflicts.times = 0
+    frazil.load("a.jsonl", "--table", table)
+    assert ids(frazil, table) == [1, 2]
 
 
 def test_a_commit_lands_late_just_after_the_reload(frazil, catalog, table, earlier):
