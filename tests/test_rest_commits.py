@@ -163,6 +163,7 @@ def test_a_commit_is_retried_until_its_time_is_up(frazil, catalog, table):
     add(frazil, 2)
     error = frazil.load("a.jsonl", "--table", table, status=1).stderr
     assert f"after {conflicts.hits} attempts" in error and conflicts.hits <= 6
+    assert "commit.retry.total-timeout-ms" in error
     assert ids(frazil, table) == [1]
     conflicts.times = 0
     frazil.load("a.jsonl", "--table", table)

@@ -185,7 +185,7 @@ class TestAws:
         s3.put("logs/a.jsonl", b'{"id": 1}\n')
         anonymous = NO_KEYS | {"s3.anonymous": "true"}
         error = load_input(frazil, s3, anonymous, status=2).stderr
-        assert "s3.anonymous" in error
+        assert "Leave out s3.anonymous" in error
         statement = {
             "Effect": "Allow",
             "Principal": "*",
@@ -447,7 +447,7 @@ class TestAzure:
         call("PUT", url, headers={"x-ms-blob-public-access": "container"})
         anonymous = dict(self.NO_KEY) | {"adls.anon": "true"}
         error = load_input(frazil, azure, anonymous, status=2).stderr
-        assert "adls.anon" in error
+        assert "Leave out adls.anon" in error
         azure.url, azure.root = f"{azure.url}-public", f"{azure.root}-public"
         azure.put("logs/a.jsonl", b'{"id": 1}\n')
         reads_without_a_login(frazil, azure, anonymous)

@@ -73,8 +73,9 @@ class CommitLoop {
     }
     if (!step.try_again) return WithContext(step.status, "table ", ToString(table_.name));
     return Error(ErrorKind::kRetryable, "gave up the commit to table ", ToString(table_.name),
-                 " after ", attempts,
-                 " attempts (table property commit.retry.num-retries): ", step.status.message());
+                 " after ", attempts, " attempts (table property commit.retry.",
+                 attempts > policy.retries ? "num-retries" : "total-timeout-ms",
+                 "): ", step.status.message());
   }
 
  private:

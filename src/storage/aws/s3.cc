@@ -347,6 +347,9 @@ class S3Store final : public ObjectStore {
       return Concat("the KMS key cannot be used. Check s3.sse.key, and allow the keys from ",
                     origin, " kms:GenerateDataKey and kms:Decrypt on it");
     }
+    if (code == "AccessDenied" && origin == "s3.anonymous") {
+      return "access is denied without a login. Leave out s3.anonymous, and give keys";
+    }
     if (code == "AccessDenied") {
       constexpr const char* kHiddenAbsence =
           "; without s3:ListBucket, a missing object is denied too";

@@ -205,6 +205,9 @@ class AzureStore final : public ObjectStore {
     if (code == "ContainerNotFound" || code == "InvalidResourceName") {
       return NoSuchBucket(container, "container");
     }
+    if (origin == "adls.anon" && (reply.status == 401 || reply.status == 403)) {
+      return "access is denied without a login. Leave out adls.anon, and give credentials";
+    }
     if (code == "AuthorizationPermissionMismatch") {
       const Permission needed = PermissionFor(call.action);
       return Concat("access is denied. The credentials from ", origin,
