@@ -23,7 +23,7 @@ class ChunkSize {
     }
     fitting_ = std::min(fitting_ + fitting_ / 64, kMost);
     // Each chunk costs something for every column, which a few wide rows do not repay.
-    constexpr int64_t kFewestRows = 1024;
+    constexpr int64_t kFewestRows = 2560;
     if (rows > 0 && bytes >= kLeast)
       wanted_ = std::clamp(bytes / rows * kFewestRows, kUsual, kMost);
   }
@@ -31,8 +31,8 @@ class ChunkSize {
  private:
   static constexpr int64_t kMemoryPerInputByte = 4;
   static constexpr int64_t kLeast = int64_t{64} << 10;
-  // Small enough to stay in a core's cache with its columns, large enough to hide a task's cost.
-  static constexpr int64_t kUsual = int64_t{2} << 20;
+  // Small enough that those on their way stay in the cache, large enough to hide a task's cost.
+  static constexpr int64_t kUsual = int64_t{3} << 20;
   static constexpr int64_t kMost = int64_t{8} << 20;
 
   const int64_t most_;

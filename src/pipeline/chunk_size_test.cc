@@ -17,9 +17,9 @@ int64_t Settled(ChunkSize& size, int64_t row_bytes, int64_t most_rows = kMib) {
 
 TEST(ChunkSize, FollowsTheWidthOfRows) {
   ChunkSize size(100 * kMib);
-  EXPECT_EQ(Settled(size, 500), 2 * kMib);
+  EXPECT_EQ(Settled(size, 500), 3 * kMib);
   EXPECT_EQ(Settled(size, 10'000), 8 * kMib);
-  EXPECT_EQ(Settled(size, 100), 2 * kMib);
+  EXPECT_EQ(Settled(size, 100), 3 * kMib);
 }
 
 TEST(ChunkSize, StaysWithinItsMemory) {
@@ -30,7 +30,7 @@ TEST(ChunkSize, StaysWithinItsMemory) {
 TEST(ChunkSize, ShrinksWhileOnePassDoesNotDecodeAll) {
   ChunkSize size(100 * kMib);
   EXPECT_NEAR(Settled(size, 200, /*most_rows=*/500), 200 * 440, 200 * 70);
-  EXPECT_EQ(Settled(size, 200), 2 * kMib);
+  EXPECT_EQ(Settled(size, 200), 3 * kMib);
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ constexpr Duration kMaxIdleWait = std::chrono::seconds(2);
 constexpr Duration kPrepareWait = std::chrono::milliseconds(500);
 
 // Enough that no core idles while the writer has the oldest chunk.
-size_t WindowSize() { return 2 * static_cast<size_t>(arrow::GetCpuThreadPoolCapacity()) + 2; }
+size_t WindowSize() { return static_cast<size_t>(arrow::GetCpuThreadPoolCapacity()) + 2; }
 
 // A compressed file's `input_bytes` are fewer.
 int64_t BytesOf(const Chunk& chunk) {
@@ -126,7 +126,9 @@ void DecodeQueue::Submit(const std::shared_ptr<Job>& job) {
 }
 
 void DecodeQueue::Decode(const std::shared_ptr<Job>& job) {
-  NameThisThread("frazil-pool");  // Or it would keep the name of the reader, which has started it.
+  // Or it would keep the name of the reader, which has started it.
+  if (thread_local bool is_named = false; !std::exchange(is_named, true))
+    NameThisThread("frazil-pool");
   DecodedChunk& result = job->result;
   std::unique_lock lock(mutex_);
   while (!is_closing_ && result.layout != layout_) {
