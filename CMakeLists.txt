@@ -57,6 +57,10 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set_source_files_properties(src/sources/files/hasher_avx2.cc PROPERTIES
     COMPILE_OPTIONS -mavx2 SKIP_PRECOMPILE_HEADERS ON)
 endif()
+# Their loops gain from vector code, which GCC is shy of at -O2.
+set_source_files_properties(
+  src/table/write/parquet/levels.cc src/table/write/parquet/runs.cc src/table/write/parquet/value_encoder.cc
+  PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 
 # With GCC a larger precompiled header costs more to load than it saves.
 set(common_headers <algorithm> <chrono> <functional> <map> <memory> <mutex> <optional> <span>

@@ -89,7 +89,7 @@ class ColumnBuilder {
   // The value is already in the stored form of the column's type, and within its range.
   void StoreInteger(int64_t value) {  // Or a boolean, date, time or timestamp.
     if (data_.entry_bytes() == sizeof(int64_t)) return data_.Append(value);
-    if (kind_ == iceberg::TypeKind::kBoolean) return data_.Append(static_cast<uint8_t>(value));
+    if (kind_ == iceberg::TypeKind::kBoolean) return data_.Append(static_cast<uint8_t>(value != 0));
     data_.Append(static_cast<int32_t>(value));
   }
   void StoreFloating(double value) {

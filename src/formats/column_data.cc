@@ -7,7 +7,6 @@
 #include <arrow/array/data.h>
 #include <arrow/type.h>
 #include <arrow/util/bit_util.h>
-#include <arrow/util/bitmap_builders.h>
 
 namespace frazil {
 namespace {
@@ -47,6 +46,19 @@ int WidthOf(const iceberg::Type& type) {
 void SetBits(uint8_t* bits, int64_t start, int64_t end) {
   if (end == start + 1) return arrow::bit_util::SetBit(bits, start);
   arrow::bit_util::SetBitsTo(bits, start, end - start, true);
+}
+
+// Each byte is 0 or 1. Arrow's own function branches on each.
+Result<std::shared_ptr<arrow::Buffer>> ToBits(std::span<const uint8_t> bytes) {
+  ARROW_ASSIGN_OR_RAISE(auto bits, arrow::AllocateEmptyBitmap(std::ssize(bytes)));
+  uint8_t* const out = bits->mutable_data();
+  size_t at = 0;
+  for (uint64_t eight = 0; at + sizeof eight <= bytes.size(); at += sizeof eight) {
+    std::memcpy(&eight, &bytes[at], sizeof eight);
+    out[at / 8] = eight * 0x0102040810204080 >> 56;
+  }
+  for (; at < bytes.size(); ++at) out[at / 8] |= bytes[at] << at % 8;
+  return bits;
 }
 
 // Giving back spare room can cost a copy, so a little is left.
@@ -128,7 +140,7 @@ Result<std::shared_ptr<arrow::ArrayData>> ColumnData::Finish(
   }
   if (id == arrow::Type::BOOL) {
     const std::span<const uint8_t> bytes(values_.data(), static_cast<size_t>(length_));
-    ARROW_ASSIGN_OR_RAISE(buffers.emplace_back(), arrow::internal::BytesToBits(bytes));
+    ARROW_ASSIGN_OR_RAISE(buffers.emplace_back(), ToBits(bytes));
   } else if (id != arrow::Type::STRUCT) {
     ARROW_ASSIGN_OR_RAISE(buffers.emplace_back(), Take(values_));
   }

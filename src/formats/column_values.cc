@@ -222,7 +222,10 @@ bool ColumnBuilder::ConvertDecimal(std::string_view text) {
 }
 
 bool ColumnBuilder::ConvertMoment(std::string_view text, Syntax syntax) {
-  if (kind_ == kTimestampTz && StoreIfAny(ParseUtcMicroseconds(text))) return true;
+  if (int64_t time = 0; kind_ == kTimestampTz && ParseUtcMicroseconds(text, time)) {
+    data_.Append(time);
+    return true;
+  }
   if (const auto moment = ParseDateTime(text, date_order_)) return StoreMoment(*moment);
   if (ConvertNumber(text)) return true;
   if (!date_order_) return ConvertUnorderedDate(text, syntax);

@@ -91,7 +91,7 @@ void RowBuilder::NoteRescue(std::string column, RescueCause cause, const iceberg
                                   RescueNote{cause, Describe(type), Shortened(json), 1});
 }
 
-std::optional<std::string> RowBuilder::EndRow(Trace trace) {
+std::optional<std::string> RowBuilder::EndRow(const Trace& trace) {
   if (!state_.layout.shared_fields.empty()) AddSharedFields();
   if (!root_.checked_fields_.empty()) root_.FillAbsentFields();
   if (!state_.fault.empty() || !state_.value_fault.empty()) {

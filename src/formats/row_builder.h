@@ -47,7 +47,7 @@ class RowBuilder {
 
   // Makes a row of the open record. If it cannot be one, says why, and the caller must Reject it.
   // `trace` matters only if wants_traces().
-  std::optional<std::string> EndRow(Trace trace);
+  std::optional<std::string> EndRow(const Trace& trace);
   bool wants_traces() const { return state_.layout.wants_traces; }
   // As EndRow(), but the same record goes on to give another row, or to be rejected.
   std::optional<std::string> EndExtraRow();

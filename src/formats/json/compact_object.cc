@@ -67,7 +67,10 @@ bool AddMember(std::string_view text, JsonMembers& members) {
   const std::string_view value(quote + 2, text.end());
   const bool is_one = value[0] == '"' ? value.find('"', 1) == value.size() - 1
                                       : value[0] == '{' || value[0] == '[' || IsWord(value);
-  members.emplace_back(std::string(text.begin() + 1, quote), value);
+  // In place, since a short string that was just written is slow to move.
+  JsonMember& member = members.emplace_back();
+  member.name.append(text.begin() + 1, quote);
+  member.json = value;
   return is_one;
 }
 

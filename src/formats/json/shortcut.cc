@@ -20,27 +20,29 @@ using iceberg::TypeKind;
 
 static_assert(std::endian::native == std::endian::little);
 
-// The first quote, backslash, control character or byte that is not ASCII. It may lie past `end`.
-inline const char* FindSpecial(const char* at, const char* end) {
+constexpr size_t kBlockBytes = 64;
+static_assert(kRecordPadding >= kBlockBytes);
+
+// A bit for each quote, backslash, control character or byte that is not ASCII.
+inline uint64_t SpecialsOf(const char* block) {
+  uint64_t specials = 0;
 #ifdef __SSE2__
-  const auto specials = [](const char* start) -> uint32_t {
-    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(start));
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kBlockBytes; i += sizeof(__m128i)) {
+    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(block + i));
     // With this bit flipped, the quote comes right after the control characters.
     const __m128i flipped = _mm_xor_si128(bytes, _mm_set1_epi8('"' ^ ' '));
-    return _mm_movemask_epi8(_mm_or_si128(_mm_cmplt_epi8(flipped, _mm_set1_epi8(' ' + 1)),
-                                          _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\'))));
-  };
-  // Most strings end in the first round, whatever their length, so the branch is predicted.
-  static_assert(kRecordPadding >= 64);
-  for (; at < end; at += 64) {
-    const uint64_t found = (specials(at) | specials(at + 16) << 16) |
-                           uint64_t{specials(at + 32) | specials(at + 48) << 16} << 32;
-    if (found != 0) return at + std::countr_zero(found);
+    const __m128i found = _mm_or_si128(_mm_cmplt_epi8(flipped, _mm_set1_epi8(' ' + 1)),
+                                       _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')));
+    specials |= static_cast<uint64_t>(_mm_movemask_epi8(found)) << i;
   }
 #else
-  while (at < end && *at != '"' && *at != '\\' && static_cast<signed char>(*at) >= ' ') ++at;
+  for (size_t i = 0; i < kBlockBytes; ++i) {
+    const auto c = static_cast<signed char>(block[i]);
+    specials |= static_cast<uint64_t>(c == '"' || c == '\\' || c < ' ') << i;
+  }
 #endif
-  return at;
+  return specials;
 }
 
 // Many writers put one after each colon and comma.
@@ -98,6 +100,22 @@ inline const char* ShortNumber(const char* at, ColumnBuilder& column) {
   return at;
 }
 
+// By the letter after the backslash; zero if there is none.
+constexpr auto kMeaningsOfEscapes = [] {
+  constexpr std::string_view kEscapes = R"("\/bfnrt)";
+  constexpr std::string_view kMeanings = "\"\\/\b\f\n\r\t";
+  std::array<char, 256> meanings{};
+  for (size_t i = 0; i < kEscapes.size(); ++i) meanings[kEscapes[i]] = kMeanings[i];
+  return meanings;
+}();
+
+// In whole blocks, which need no call. Gives the end of the copy.
+inline char* CopyPadded(const char* from, const char* end, char* to) {
+  for (ptrdiff_t done = 0; done < end - from; done += kBlockBytes)
+    std::memcpy(to + done, from + done, kBlockBytes);
+  return to + (end - from);
+}
+
 inline bool StartsWith(const char* at, std::string_view word) {
   return std::memcmp(at, word.data(), word.size()) == 0;
 }
@@ -106,16 +124,42 @@ inline bool StartsWith(const char* at, std::string_view word) {
 
 bool JsonShortcut::Read(std::string_view record, ColumnBuilder& root) {
   if (record.ends_with('\r')) record.remove_suffix(1);
+  start_ = record.begin();
   end_ = record.end();
+  MarkSpecials();
   return record.starts_with('{') && Members(record.data() + 1, root, 1) == end_;
+}
+
+// All at once, since each search in the bytes themselves would wait for the last.
+inline void JsonShortcut::MarkSpecials() {
+  const size_t blocks = (end_ - start_ + kBlockBytes - 1) / kBlockBytes;
+  if (specials_.size() < blocks + 2) specials_.resize(blocks + 2);
+  uint64_t* next = specials_.data();
+  for (const char* at = start_; at < end_; at += kBlockBytes) {
+    __builtin_prefetch(at + 2048);  // The next records.
+    *next++ = SpecialsOf(at);
+  }
+  *next = ~uint64_t{0};
+}
+
+// It may lie past the end, but `at` does so by one byte at most.
+inline const char* JsonShortcut::FindSpecial(const char* at) const {
+  constexpr size_t kLeastBits = 56;  // That a word has left after the shift.
+  for (;; at += kLeastBits) {
+    const size_t offset = at - start_;
+    uint64_t bits = 0;
+    std::memcpy(&bits, reinterpret_cast<const char*>(specials_.data()) + offset / 8, sizeof bits);
+    bits >>= offset % 8;
+    if (bits != 0) return at + std::countr_zero(bits);
+  }
 }
 
 // Any key but the one that is expected, with its colon. `field` is the one before, and becomes
 // this.
 [[gnu::noinline]] const char* JsonShortcut::OtherKey(const char* at, ColumnBuilder& parent,
                                                      ColumnBuilder*& field) {
-  if (*at++ != '"') return nullptr;
-  const char* special = FindSpecial(at, end_);
+  if (at >= end_ || *at++ != '"') return nullptr;
+  const char* special = FindSpecial(at);
   if (special >= end_) return nullptr;
   std::string_view name(at, special);
   at = *special == '"' ? special + 1 : OtherText(at, name);
@@ -126,20 +170,22 @@ bool JsonShortcut::Read(std::string_view record, ColumnBuilder& root) {
 
 // With characters that are not ASCII, or with escapes other than \u.
 [[gnu::noinline]] const char* JsonShortcut::OtherText(const char* at, std::string_view& text) {
-  constexpr std::string_view kEscapes = R"("\/bfnrt)";
-  constexpr std::string_view kMeanings = "\"\\/\b\f\n\r\t";
-  unescaped_.clear();
+  const size_t room = end_ - at + kRecordPadding;
+  if (unescaped_.size() < room) unescaped_.resize(room);
+  char* out = unescaped_.data();
   bool is_ascii = true;
-  for (const char* next = FindSpecial(at, end_); next < end_; next = FindSpecial(next, end_)) {
+  for (const char* next = FindSpecial(at); next < end_; next = FindSpecial(next)) {
     if (*next == '"') {
-      text = unescaped_.empty() ? std::string_view(at, next)
-                                : std::string_view(unescaped_.append(at, next));
+      text = out == unescaped_.data()
+                 ? std::string_view(at, next)
+                 : std::string_view(unescaped_.data(), CopyPadded(at, next, out));
       return is_ascii || IsUtf8(text) ? next + 1 : nullptr;
     }
     if (*next == '\\') {
-      const size_t escape = kEscapes.find(next[1]);
-      if (escape == std::string_view::npos) return nullptr;
-      unescaped_.append(at, next) += kMeanings[escape];
+      const char meaning = kMeaningsOfEscapes[static_cast<unsigned char>(next[1])];
+      if (meaning == 0) return nullptr;
+      out = CopyPadded(at, next, out);
+      *out++ = meaning;
       at = next += 2;
       continue;
     }
@@ -165,12 +211,12 @@ bool JsonShortcut::Read(std::string_view record, ColumnBuilder& root) {
   if (at >= end_) return nullptr;
   switch (*at) {
     case '"': {
-      const char* special = FindSpecial(++at, end_);
+      const char* special = FindSpecial(++at);
       if (special >= end_) return nullptr;
       if (*special == '"') return column.StringInRecord({at, special}) ? special + 1 : nullptr;
       std::string_view text;
       at = OtherText(at, text);
-      return at != nullptr && column.String(text) ? at : nullptr;
+      return at != nullptr && column.StringInRecord(text) ? at : nullptr;
     }
     case '{':
       at = column.kind() == TypeKind::kStruct && depth < kMaxNesting

@@ -70,7 +70,8 @@ bool IsUuid(std::string_view text) {
 }
 
 std::optional<int64_t> ParseOtherEventTime(std::string_view text) {
-  return ParseUtcMicroseconds(Concat(text, 'Z'));
+  int64_t time = 0;
+  return ParseUtcMicroseconds(Concat(text, 'Z'), time) ? std::optional(time) : std::nullopt;
 }
 
 std::optional<int64_t> ParseOtherEventInt(std::string_view text) {

@@ -30,8 +30,8 @@ std::optional<int64_t> ParseOtherEventInt(std::string_view text);
 
 // In microseconds.
 inline std::optional<int64_t> ParseEventTime(std::string_view text) {
-  const std::optional<int64_t> time = ParseSqlMicroseconds(text);
-  return time ? *time : ParseOtherEventTime(text);
+  if (int64_t time = 0; ParseSqlMicroseconds(text, time)) return time;
+  return ParseOtherEventTime(text);
 }
 
 // Of 32 bits.

@@ -21,7 +21,7 @@ bool IsNumber(std::string_view token) {
 // Of the many spellings that Frazil knows, only ISO 8601's.
 std::optional<int64_t> ParseMoment(std::string_view text, iceberg::TypeKind kind) {
   constexpr size_t kDateBytes = 10;
-  if (const auto time = kind == kDate ? std::nullopt : ParseUtcMicroseconds(text)) return time;
+  if (int64_t time = 0; kind != kDate && ParseUtcMicroseconds(text, time)) return time;
   if (text.size() < kDateBytes || text[4] != '-' || text[7] != '-') return std::nullopt;
   const std::optional<DateTime> moment = ParseDateTime(text, std::nullopt);
   if (!moment || (kind == kDate) != (text.size() == kDateBytes)) return std::nullopt;

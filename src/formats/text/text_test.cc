@@ -162,13 +162,13 @@ TEST(TimeText, FractionsRoundDown) {
 
 TEST(TimeText, TheShortcutAgreesWhateverByteIsChanged) {
   for (const std::string usual : {"2024-02-29T23:59:59Z", "1969-12-01T00:00:00.123456789Z"}) {
-    ASSERT_TRUE(ParseUtcMicroseconds(usual));
+    int64_t quick = 0;
+    ASSERT_TRUE(ParseUtcMicroseconds(usual, quick));
     for (size_t at = 0; at < usual.size(); ++at) {
       for (int byte = 0; byte < 256; ++byte) {
         std::string text = usual;
         text[at] = static_cast<char>(byte);
-        const std::optional<int64_t> quick = ParseUtcMicroseconds(text);
-        EXPECT_TRUE(!quick || quick == Micros(text)) << text;
+        EXPECT_TRUE(!ParseUtcMicroseconds(text, quick) || quick == Micros(text)) << text;
       }
     }
   }

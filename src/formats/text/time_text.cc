@@ -330,11 +330,12 @@ class DigitGroup {
 };
 
 // `day_and_hour` shows what stands between the date and the time.
-[[gnu::always_inline]] inline std::optional<int64_t> ParseMicroseconds(
-    std::string_view text, const char (&day_and_hour)[9]) {
+[[gnu::always_inline]] inline bool ParseMicroseconds(std::string_view text,
+                                                     const char (&day_and_hour)[9],
+                                                     int64_t& microseconds) {
   constexpr size_t kSecondsEnd = 19;
   if (text.size() < kSecondsEnd) [[unlikely]]
-    return std::nullopt;
+    return false;
   const DigitGroup month(text.data(), "0000-00-");
   const DigitGroup day(text.data() + 8, day_and_hour);
   const DigitGroup time(text.data() + 11, "00:00:00");
@@ -347,11 +348,12 @@ class DigitGroup {
   const bool is_valid = month.fits() && day.fits() && time.fits() && fraction.at_end() &&
                         hour < 24 && minute < 60 && second < 60;
   if (!is_valid) [[unlikely]]
-    return std::nullopt;
+    return false;
   const int year = month.TwoDigitsAt(0) * 100 + month.TwoDigitsAt(2);
   if (!SetDate(year, month.TwoDigitsAt(5), day.TwoDigitsAt(0), moment)) [[unlikely]]
-    return std::nullopt;
-  return ToMicroseconds(moment);
+    return false;
+  microseconds = ToMicroseconds(moment);
+  return true;
 }
 
 }  // namespace
@@ -367,14 +369,13 @@ std::optional<DateTime> ParseDateTime(std::string_view text, std::optional<DateO
   return moment;
 }
 
-[[gnu::flatten, gnu::hot]] std::optional<int64_t> ParseUtcMicroseconds(std::string_view text) {
-  if (!text.ends_with('Z')) [[unlikely]]
-    return std::nullopt;
-  return ParseMicroseconds(text.substr(0, text.size() - 1), "00T00:00");
+[[gnu::flatten, gnu::hot]] bool ParseUtcMicroseconds(std::string_view text, int64_t& microseconds) {
+  return text.ends_with('Z') &&
+         ParseMicroseconds(text.substr(0, text.size() - 1), "00T00:00", microseconds);
 }
 
-[[gnu::flatten, gnu::hot]] std::optional<int64_t> ParseSqlMicroseconds(std::string_view text) {
-  return ParseMicroseconds(text, "00 00:00");
+[[gnu::flatten, gnu::hot]] bool ParseSqlMicroseconds(std::string_view text, int64_t& microseconds) {
+  return ParseMicroseconds(text, "00 00:00", microseconds);
 }
 
 int64_t ToMicroseconds(const DateTime& moment) {

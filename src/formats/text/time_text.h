@@ -27,10 +27,11 @@ struct DateTime {
 std::optional<DateTime> ParseDateTime(std::string_view text, std::optional<DateOrder> order);
 
 // A shortcut for the usual timestamp, 2024-03-01T12:00:00Z perhaps with a fraction:
-// what ToMicroseconds gives for it. Nothing for any other text.
-std::optional<int64_t> ParseUtcMicroseconds(std::string_view text);
+// what ToMicroseconds gives for it. False for any other text. An optional would be returned through
+// memory, at a third of the cost of the parsing.
+bool ParseUtcMicroseconds(std::string_view text, int64_t& microseconds);
 // The same for 2024-03-01 12:00:00, taken as UTC.
-std::optional<int64_t> ParseSqlMicroseconds(std::string_view text);
+bool ParseSqlMicroseconds(std::string_view text, int64_t& microseconds);
 
 // Since 1970 in UTC, rounded down. A time without a zone counts as UTC.
 int64_t ToMicroseconds(const DateTime& moment);

@@ -57,9 +57,7 @@ class TypedEncoder final : public ValueEncoder {
 
   void Add(const arrow::ArrayData& array, std::span<const int32_t> slots) override {
     if (slots.empty()) return;
-    // One for each thread rather than each column, so that it stays in the cache.
-    thread_local std::vector<Value> values;
-    Read(array, slots, values);
+    const std::span<const Value> values = Read(array, slots);
     if constexpr (std::is_floating_point_v<Value>) {
       page_.nans += std::ranges::count_if(values, [](Value value) { return std::isnan(value); });
     }
@@ -120,9 +118,16 @@ class TypedEncoder final : public ValueEncoder {
     return type.kind == kUuid ? 16 : type.length;
   }
 
-  void Read(const arrow::ArrayData& array, std::span<const int32_t> slots,
-            std::vector<Value>& values) const {
-    values.resize(slots.size());
+  // The result lasts until this thread's next call.
+  std::span<const Value> Read(const arrow::ArrayData& array, std::span<const int32_t> slots) const {
+    if constexpr (std::is_arithmetic_v<Value> && !kIsBoolean && sizeof(Value) <= sizeof(int64_t)) {
+      const bool has_no_gap = slots.back() - slots.front() + 1 == std::ssize(slots);
+      if (has_no_gap && !is_decimal_)
+        return {array.GetValues<Value>(1, slots.front()), slots.size()};
+    }
+    // One for each thread rather than each column, so that it stays in the cache.
+    thread_local std::vector<Value> values;
+    if (values.size() < slots.size()) values.resize(slots.size());
     const auto read_each = [&](auto read) { std::ranges::transform(slots, values.begin(), read); };
     const char* data = array.GetValues<char>(1, 0);
     if constexpr (kIsBoolean) {
@@ -141,6 +146,7 @@ class TypedEncoder final : public ValueEncoder {
           array.buffers[2] && array.buffers[2]->size() > 0 ? array.GetValues<char>(2, 0) : "";
       read_each([=](size_t slot) { return Bytes(text + offsets[slot], text + offsets[slot + 1]); });
     }
+    return std::span(values).first(slots.size());
   }
 
   // Whether a short string's key can be read at each of these values.
