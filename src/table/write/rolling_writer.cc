@@ -84,26 +84,21 @@ Status RollingWriter::Append(const arrow::RecordBatch& rows) {
     ARROW_RETURN_NOT_OK(count == rows.num_rows() ? file_->Write(rows)
                                                  : file_->Write(*rows.Slice(done, count)));
     done += count;
-    if (RoomInGroup() > 0 && file_->open_group().rows < options.row_group_rows) continue;
-    ARROW_RETURN_NOT_OK(MayWriteBehind() ? file_->EndRowGroup() : EndRowGroup());
+    if (RoomInGroup() <= 0 || file_->open_group().rows == options.row_group_rows) {
+      ARROW_RETURN_NOT_OK(EndRowGroup());
+    }
   }
   return Status::OK();
 }
 
-// Whether the next row group needs neither the memory nor the exact size of this one.
-bool RollingWriter::MayWriteBehind() const {
-  return RoomInGroup() > 0 && 2 * file_->open_group().memory <= max_memory_bytes_ &&
-         file_bytes() < FullFileBytes();
-}
-
-// The little that is left would make a runt of a row group.
-int64_t RollingWriter::FullFileBytes() const {
-  const int64_t target = files_.options().target_file_bytes;
-  return target - target / 10;
-}
-
 Status RollingWriter::EndRowGroup() {
   if (!file_) return Status::OK();
+  // The little that is left would make a runt of a row group.
+  const int64_t target = files_.options().target_file_bytes;
+  const int64_t enough = target - target / 10;
+  // Only near a limit on its size is it worth waiting to learn the exact one.
+  if (RoomOnDisk() > 0 && file_bytes() < enough) return file_->EndRowGroup();
+
   ARROW_RETURN_NOT_OK(file_->AwaitWritten());
   const RowGroupSize open = file_->open_group();
   const int64_t expected_before = file_->ended_bytes() + open.compressed;
@@ -113,7 +108,7 @@ Status RollingWriter::EndRowGroup() {
     const auto compressed = static_cast<double>(file_->ended_bytes() - expected_before);
     compression_ratio_ = std::clamp(compressed / static_cast<double>(open.uncompressed), 0.01, 1.0);
   }
-  return file_->ended_bytes() >= FullFileBytes() ? EndFile() : Status::OK();
+  return file_->ended_bytes() >= enough ? EndFile() : Status::OK();
 }
 
 Status RollingWriter::EndFile() {
@@ -124,7 +119,7 @@ Status RollingWriter::EndFile() {
   return files_.Add(std::move(destination_), std::move(description));
 }
 
-int64_t RollingWriter::memory_bytes() const { return file_ ? file_->memory_bytes() : 0; }
+int64_t RollingWriter::memory_bytes() const { return file_ ? file_->open_group().memory : 0; }
 
 int64_t RollingWriter::file_bytes() const {
   return file_ ? file_->ended_bytes() + GroupBytes() : 0;
@@ -132,7 +127,8 @@ int64_t RollingWriter::file_bytes() const {
 
 Status RollingWriter::OpenFile() {
   ARROW_ASSIGN_OR_RAISE(destination_, files_.Create(partition_path_));
-  ARROW_ASSIGN_OR_RAISE(file_, ParquetWriter::Open(destination_.stream, schema_, files_.options()));
+  ARROW_ASSIGN_OR_RAISE(file_, ParquetWriter::Open(destination_.stream, schema_, files_.options(),
+                                                   files_.last_write()));
   return Status::OK();
 }
 
@@ -142,10 +138,13 @@ int64_t RollingWriter::GroupBytes() const {
          static_cast<int64_t>(static_cast<double>(open.uncompressed) * compression_ratio_);
 }
 
+int64_t RollingWriter::RoomOnDisk() const {
+  return std::min(files_.options().row_group_bytes - GroupBytes(),
+                  files_.options().target_file_bytes - file_bytes());
+}
+
 int64_t RollingWriter::RoomInGroup() const {
-  return std::min({files_.options().row_group_bytes - GroupBytes(),
-                   files_.options().target_file_bytes - file_bytes(),
-                   max_memory_bytes_ - memory_bytes()});
+  return std::min(RoomOnDisk(), max_memory_bytes_ - memory_bytes());
 }
 
 }  // namespace frazil

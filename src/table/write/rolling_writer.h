@@ -34,6 +34,7 @@ class FileSet {
 
   const WriteOptions& options() const { return options_; }
 
+  LastWrite& last_write() { return last_write_; }
   int64_t added_bytes() const { return added_bytes_; }
 
   Result<NewFile> Create(std::string_view partition_path);
@@ -51,6 +52,7 @@ class FileSet {
   std::vector<std::string> created_;
   std::vector<iceberg::DataFile> added_;
   int64_t added_bytes_ = 0;
+  LastWrite last_write_;
   std::deque<std::future<Status>> closing_;
 };
 
@@ -64,7 +66,7 @@ class RollingWriter {
 
   Status Append(const arrow::RecordBatch& rows);
 
-  // Gives up all the memory that it holds.
+  // Gives up the memory of the open row group, once that is written.
   Status EndRowGroup();
   Status EndFile();
 
@@ -73,9 +75,8 @@ class RollingWriter {
 
  private:
   Status OpenFile();
-  bool MayWriteBehind() const;
-  int64_t FullFileBytes() const;
   int64_t GroupBytes() const;
+  int64_t RoomOnDisk() const;
   int64_t RoomInGroup() const;
 
   FileSet& files_;

@@ -20,7 +20,8 @@
 namespace frazil {
 namespace {
 
-// How the writer's memory is shared. The rest is for copies on their way from one part to the next.
+// How the writer's memory is shared. The rest is for copies on their way from one part to the next,
+// and for the row group that is being written.
 struct Budget {
   explicit Budget(int64_t memory_bytes) {
     constexpr int64_t kMinMemory = 1 << 20;

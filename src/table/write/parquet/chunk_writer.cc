@@ -100,6 +100,8 @@ Status ChunkWriter::Append(Shredder& parent, int64_t rows) {
 Status ChunkWriter::Seal() {
   if (page_rows_ > 0) ARROW_RETURN_NOT_OK(EndPage(/*is_last=*/true));
   if (dictionary_) dictionary_ = values_->TakeDictionary();
+  values_.reset();
+  levels_ = {};
   return Status::OK();
 }
 
@@ -115,6 +117,10 @@ int64_t ChunkWriter::WriteTo(parquet::PageWriter& out,
   if (leaf_.options.has_statistics) metadata.SetStatistics(StatisticsOf(leaf_, column_, summary_));
   out.Close(dictionary_.has_value(), /*fallback=*/dictionary_ && has_plain_pages_);
   return bytes;
+}
+
+int64_t ChunkWriter::sealed_bytes() const {
+  return compressed_bytes_ + (dictionary_ ? std::ssize(dictionary_->plain_values) : 0);
 }
 
 int64_t ChunkWriter::uncompressed_bytes() const {

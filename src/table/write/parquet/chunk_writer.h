@@ -47,12 +47,15 @@ class ChunkWriter {
   // size is checked after every `step` rows.
   static Status Append(std::span<ChunkWriter> siblings, const arrow::RecordBatch& rows,
                        int64_t step);
-  // Ends the last page.
+  // Ends the last page, and frees all but the pages.
   Status Seal();
+  int64_t sealed_bytes() const;  // With the dictionary, which is not compressed yet.
   // After Seal. Returns the uncompressed size. Throws as libparquet does.
   int64_t WriteTo(parquet::PageWriter& out, parquet::ColumnChunkMetaDataBuilder& metadata);
 
   const ValueSummary& summary() const { return summary_; }
+
+  // Before Seal.
   int64_t compressed_bytes() const { return compressed_bytes_; }
   int64_t uncompressed_bytes() const;  // Of the open page and the dictionary.
   int64_t memory_bytes() const;

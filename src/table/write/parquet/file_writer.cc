@@ -87,10 +87,11 @@ std::shared_ptr<parquet::WriterProperties> PropertiesOf(const FileSchema& schema
 class ParquetWriter::Impl {
  public:
   Impl(std::shared_ptr<arrow::io::BufferedOutputStream> stream,
-       std::shared_ptr<const FileSchema> schema, const WriteOptions& options)
+       std::shared_ptr<const FileSchema> schema, const WriteOptions& options, LastWrite& last_write)
       : stream_(std::move(stream)),
         schema_(std::move(schema)),
         options_(options),
+        last_write_(last_write),
         totals_(schema_->leaves.size()) {}
 
   Impl(const Impl&) = delete;
@@ -98,7 +99,7 @@ class ParquetWriter::Impl {
 
   // The failure that led here is the one to report.
   ~Impl() {
-    writing_ = {};
+    if (writing_.valid()) writing_.wait();
     if (stream_) std::ignore = stream_->Abort();
   }
 
@@ -125,7 +126,12 @@ class ParquetWriter::Impl {
     ARROW_RETURN_NOT_OK(ForEach(std::span(families_), bytes, [&](auto family) {
       return ChunkWriter::Append(family, rows, step);
     }));
-    Measure(open_group_.rows + rows.num_rows());
+    open_group_ = {.rows = open_group_.rows + rows.num_rows()};
+    for (const ChunkWriter& chunk : chunks_) {
+      open_group_.compressed += chunk.compressed_bytes();
+      open_group_.uncompressed += chunk.uncompressed_bytes();
+      open_group_.memory += chunk.memory_bytes();
+    }
     return Status::OK();
   }
 
@@ -133,21 +139,21 @@ class ParquetWriter::Impl {
     if (chunks_.empty()) return Status::OK();
     ARROW_RETURN_NOT_OK(
         ForEach(std::span(chunks_), open_group_.uncompressed, std::mem_fn(&ChunkWriter::Seal)));
-    Measure(open_group_.rows);
+    if (last_write_.valid()) last_write_.wait();
     ARROW_RETURN_NOT_OK(AwaitWritten());
     file_.split_offsets.push_back(ended_bytes_);
     file_.records += open_group_.rows;
-    ended_bytes_ += open_group_.compressed + open_group_.uncompressed;
-    writing_memory_ = open_group_.memory;
+    for (const ChunkWriter& chunk : chunks_) ended_bytes_ += chunk.sealed_bytes();
     families_.clear();
-    writing_ = std::async(SideBySide() | std::launch::deferred, InLogScope(&Impl::WriteRowGroup),
-                          this, std::exchange(chunks_, {}), std::exchange(open_group_, {}).rows);
+    last_write_ = writing_ =
+        std::async(SideBySide() | std::launch::deferred, InLogScope(&Impl::WriteRowGroup), this,
+                   std::exchange(chunks_, {}), std::exchange(open_group_, {}).rows);
     return Status::OK();
   }
 
   Status AwaitWritten() {
     if (!writing_.valid()) return Status::OK();
-    writing_.get();
+    std::exchange(writing_, {}).get();
     return stream_->Tell().Value(&ended_bytes_);
   }
 
@@ -179,7 +185,6 @@ class ParquetWriter::Impl {
 
   const RowGroupSize& open_group() const { return open_group_; }
   int64_t ended_bytes() const { return ended_bytes_; }
-  int64_t memory_bytes() const { return open_group_.memory + writing_memory_; }
 
  private:
   struct ColumnTotals {
@@ -207,15 +212,6 @@ class ParquetWriter::Impl {
     }
   }
 
-  void Measure(int64_t rows) {
-    open_group_ = {.rows = rows};
-    for (const ChunkWriter& chunk : chunks_) {
-      open_group_.compressed += chunk.compressed_bytes();
-      open_group_.uncompressed += chunk.uncompressed_bytes();
-      open_group_.memory += chunk.memory_bytes();
-    }
-  }
-
   // While it runs, it alone uses the stream, the footer, the page index and the totals.
   void WriteRowGroup(std::vector<ChunkWriter> chunks, int64_t rows) {
     if (SideBySide() == std::launch::async) NameThisThread("frazil-writer");
@@ -227,7 +223,6 @@ class ParquetWriter::Impl {
     group.set_num_rows(rows);
     group.Finish(uncompressed);
     chunks.clear();
-    writing_memory_ = 0;
   }
 
   int64_t WriteChunk(int column, ChunkWriter& chunk,
@@ -250,6 +245,7 @@ class ParquetWriter::Impl {
   std::shared_ptr<arrow::io::BufferedOutputStream> stream_;
   std::shared_ptr<const FileSchema> schema_;
   const WriteOptions& options_;
+  LastWrite& last_write_;
   parquet::SchemaDescriptor columns_;
   std::shared_ptr<parquet::WriterProperties> properties_;
   std::unique_ptr<parquet::FileMetaDataBuilder> footer_;
@@ -262,19 +258,18 @@ class ParquetWriter::Impl {
   int64_t ended_bytes_ = 0;
   std::vector<ColumnTotals> totals_;
   iceberg::DataFile file_;
-  std::atomic<int64_t> writing_memory_ = 0;
-  std::future<void> writing_;
+  LastWrite writing_;
 };
 
 Result<ParquetWriter> ParquetWriter::Open(std::shared_ptr<arrow::io::OutputStream> stream,
                                           std::shared_ptr<const FileSchema> schema,
-                                          const WriteOptions& options) {
+                                          const WriteOptions& options, LastWrite& last_write) {
   // Headers, indexes and small pages would otherwise each be a system call.
   constexpr int64_t kBufferBytes = 64 << 10;
   ARROW_ASSIGN_OR_RAISE(auto buffered,
                         arrow::io::BufferedOutputStream::Create(
                             kBufferBytes, arrow::default_memory_pool(), std::move(stream)));
-  auto impl = std::make_unique<Impl>(std::move(buffered), std::move(schema), options);
+  auto impl = std::make_unique<Impl>(std::move(buffered), std::move(schema), options, last_write);
   BEGIN_PARQUET_CATCH_EXCEPTIONS
   ARROW_RETURN_NOT_OK(impl->Begin());
   END_PARQUET_CATCH_EXCEPTIONS
@@ -312,6 +307,5 @@ Result<iceberg::DataFile> ParquetWriter::Finish() {
 
 const RowGroupSize& ParquetWriter::open_group() const { return impl_->open_group(); }
 int64_t ParquetWriter::ended_bytes() const { return impl_->ended_bytes(); }
-int64_t ParquetWriter::memory_bytes() const { return impl_->memory_bytes(); }
 
 }  // namespace frazil

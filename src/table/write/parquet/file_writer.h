@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstdint>
+#include <future>
 #include <memory>
 
 #include <arrow/io/type_fwd.h>
@@ -27,12 +28,15 @@ struct RowGroupSize {
   int64_t memory = 0;
 };
 
+// Writers that share one write a single row group at a time, which bounds what they hold together.
+using LastWrite = std::shared_future<void>;
+
 class ParquetWriter {
  public:
-  // `options` outlives the writer.
+  // `options` and `last_write` outlive the writer.
   static Result<ParquetWriter> Open(std::shared_ptr<arrow::io::OutputStream> stream,
                                     std::shared_ptr<const FileSchema> schema,
-                                    const WriteOptions& options);
+                                    const WriteOptions& options, LastWrite& last_write);
 
   ParquetWriter(ParquetWriter&&) noexcept;
   ParquetWriter& operator=(ParquetWriter&&) noexcept;
@@ -47,7 +51,6 @@ class ParquetWriter {
   const RowGroupSize& open_group() const;
   // Before AwaitWritten, the last row group's dictionaries count as if they were not compressed.
   int64_t ended_bytes() const;
-  int64_t memory_bytes() const;  // Of the open row group, and of one that is being written.
 
   // Writes the footer and describes the contents. The caller then closes the stream.
   Result<iceberg::DataFile> Finish();
