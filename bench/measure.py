@@ -24,6 +24,7 @@ from typing import Any
 from workload import totals_path
 
 HERE = Path(__file__).resolve().parent
+LONGER = 4  # For a warm cost, the longer run has so many times the rows.
 OWN_FIGURES = "own-figures.json"
 
 Command = list[str | Path]

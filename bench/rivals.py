@@ -6,10 +6,21 @@ from pathlib import Path
 
 import jvm
 import load
-from measure import HERE, Bar, Bench, Command, Costs, Loader, at_least, at_most, script, split
+from measure import (
+    HERE,
+    LONGER,
+    Bar,
+    Bench,
+    Command,
+    Costs,
+    Loader,
+    at_least,
+    at_most,
+    script,
+    split,
+)
 from stores import CACHE, TEST_PYTHON
 
-LONGER = 4  # The longer run has so many times the rows.
 FILES_OF_A_MILLION = 8
 LIBRARIES = {
     f"DuckDB {version('duckdb')}": "duckdb",

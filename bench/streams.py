@@ -10,10 +10,20 @@ from typing import Any
 
 import jvm
 from jvm import JAVA, PEERS
-from measure import Bar, Bench, Command, Cost, Costs, at_least, at_most, script, snapshots_of
+from measure import (
+    LONGER,
+    Bar,
+    Bench,
+    Command,
+    Cost,
+    Costs,
+    at_least,
+    at_most,
+    script,
+    snapshots_of,
+)
 from stores import serving
 
-LONGER = 4  # The longer run has so many times the rows.
 RATE = 20_000
 SECONDS = 30
 

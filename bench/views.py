@@ -61,9 +61,7 @@ class Lake:
     def measure(self, view: str) -> Times:
         self.seconds(f"CREATE MATERIALIZED VIEW bench.{view} AS {VIEWS[view]}")
         times: dict[str, list[float]] = {"INCREMENTAL": [], "FULL": []}
-        for number, mode in enumerate(
-            ["FULL"] * self.bench.rounds + ["INCREMENTAL"] * 2 * self.bench.rounds
-        ):
+        for number, mode in enumerate(["FULL", "INCREMENTAL", "INCREMENTAL"] * self.bench.rounds):
             self.change(view, number)
             times[mode].append(self.seconds(f"REFRESH MATERIALIZED VIEW bench.{view} {mode}"))
         totals = "SELECT count(*), sum(hash(*COLUMNS(*))) FROM ({})"
