@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import subprocess
 import time
 from collections import Counter
@@ -19,7 +20,14 @@ def on_cores(bench: Bench, count: int) -> Loader:
     ]
 
 
-def cpu_seconds_by_thread_name(process: subprocess.Popen[bytes]) -> Counter[str]:
+def cpu_of_children() -> int:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return round((usage.ru_utime + usage.ru_stime) * 1e9)
+
+
+def cpu_by_thread_name(process: subprocess.Popen[bytes]) -> Counter[str]:
+    """In nanoseconds. A row group's writer lives too briefly to be seen, so it is in the rest."""
+    before = cpu_of_children()
     latest: dict[Path, tuple[str, int]] = {}
     while process.poll() is None:
         with contextlib.suppress(OSError):  # A thread has ended.
@@ -29,7 +37,9 @@ def cpu_seconds_by_thread_name(process: subprocess.Popen[bytes]) -> Counter[str]
         time.sleep(0.01)
     totals: Counter[str] = Counter()
     for name, nanoseconds in latest.values():
-        totals[name] += nanoseconds
+        if name != "frazil-writer":
+            totals[name] += nanoseconds
+    totals["writers, and the rest"] = cpu_of_children() - before - totals.total()
     return totals
 
 
@@ -37,7 +47,7 @@ def print_shares(bench: Bench, source: Path) -> None:
     with bench.scratch() as output:
         command = bench.load(source, "clicks", output)
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-            totals = cpu_seconds_by_thread_name(process)
+            totals = cpu_by_thread_name(process)
         bench.check(output, source)
     print("\nShare of the CPU time, by the name of the thread")
     for name, nanoseconds in totals.most_common():

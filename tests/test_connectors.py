@@ -237,6 +237,11 @@ class TestKafkaOptions:
         once(frazil, self.pipeline(place | {"format": "csv"}, '"the code" text, n int'))
         assert frazil.rows("n.t") == [{"the code": "007", "n": 7}]
 
+    def test_default_names_pick_their_cells(self, frazil, kafka, topic, place):
+        kafka.produce(topic, ["a,b,c"])
+        once(frazil, self.pipeline(place | {"format": "csv"}, "column3 text, column1 text"))
+        assert frazil.rows("n.t") == [{"column3": "c", "column1": "a"}]
+
     @pytest.mark.parametrize("has_keys", [True, False])
     def test_debezium(self, frazil, kafka, topic, place, has_keys):
         for op, side, number in [("c", "after", 1), ("c", "after", 2), ("d", "before", 1)]:
@@ -293,6 +298,11 @@ class TestKafkaOptions:
             (
                 "properties.security.protocol",
                 "properties.sasl.mechanism",
+                "properties.ssl.ca.location",
+            ),
+            (
+                "properties.security.protocol",
+                "properties.sasl.mechanisms",
                 "properties.ssl.ca.location",
             ),
         ],

@@ -71,7 +71,8 @@ class RowBuilder {
   bool has_surprises() const {
     return !surprised_.empty() || !state_.notes.empty() || !described_.empty();
   }
-  // The caller should stop, and return the other records as Decoded::rest.
+  // The caller should stop, and return the other records as Decoded::rest. After a surprise
+  // this comes early, and there is no rest.
   bool is_full() const {
     return state_.padded_bytes > kMaxPaddedBytes || root_.data_.length() > most_rows_;
   }

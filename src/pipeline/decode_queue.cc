@@ -107,7 +107,7 @@ std::optional<int64_t> DecodeQueue::AwaitRoom() {
   const auto room = [&] { return layout_->root.children.empty() ? 1 : window_; };
   changed_.wait(lock, [&] { return is_closing_ || jobs_.size() < room(); });
   if (is_closing_) return std::nullopt;
-  const int64_t max_bytes = chunk_size_.bytes();
+  const int64_t max_bytes = std::min(chunk_size_.bytes(), plan_.max_chunk_bytes);
   const std::optional<int64_t> serial = std::exchange(acknowledged_, std::nullopt);
   lock.unlock();
   if (serial) source_.Acknowledge(*serial);

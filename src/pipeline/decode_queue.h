@@ -28,6 +28,7 @@ struct ReadPlan {
   int64_t least_bytes = 0;
   // If set, chunks for which it is false are handed back undecoded.
   std::function<bool(const Chunk&)> needs_decoding;
+  int64_t max_chunk_bytes = INT64_MAX;
 };
 
 struct DecodedChunk {

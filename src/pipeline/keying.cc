@@ -63,6 +63,7 @@ Result<Names> ChooseKey(const UpsertOptions& options, const iceberg::TableMetada
   const Names& key = !options.key.empty() ? options.key : has_upstream ? *upstream : declared;
   if (key.empty()) {
     if (upstream) return key;
+    if (!options.fallback_key.empty()) return options.fallback_key;
     return Error(ErrorKind::kUsage,
                  "nothing in the input says which columns are its key. Name them with --key");
   }

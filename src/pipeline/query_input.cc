@@ -49,7 +49,14 @@ Status DecodedInput::Commit(const iceberg::Schema& columns) {
 
 Result<std::optional<DecodedChunk>> DecodedInput::Take(Duration wait) {
   if (at_end()) return std::nullopt;
-  if (!queue_) queue_.emplace(*input_.source, ReadPlan{memory_bytes_, &is_stopping_}, layout());
+  if (!queue_) {
+    // What a query may make of one chunk is limited, so larger ones would stop some that run.
+    constexpr int64_t kMaxChunkBytes = int64_t{2} << 20;
+    const ReadPlan plan{.memory_bytes = memory_bytes_ / 2,
+                        .stop = &is_stopping_,
+                        .max_chunk_bytes = kMaxChunkBytes};
+    queue_.emplace(*input_.source, plan, layout());
+  }
   std::optional<DecodedChunk> next = queue_->Take(wait);
   if (!next) {
     if (const std::optional<Status> outcome = queue_->outcome()) {

@@ -32,8 +32,9 @@ enum class BadRecordPolicy : uint8_t { kDeadLetter, kFail };
 
 struct UpsertOptions {
   std::vector<std::string> key;  // Empty: the table's identifier fields, or else the source's key.
-  bool is_enforced = false;      // The source has to show that the key is unique.
-  bool takes_changes = false;    // The source gives changes, as in formats/changes.h.
+  std::vector<std::string> fallback_key;  // If there is none of those either.
+  bool is_enforced = false;               // The source has to show that the key is unique.
+  bool takes_changes = false;             // The source gives changes, as in formats/changes.h.
   std::optional<DeleteMode> deletes;  // By default, the cheapest that the catalog's engines read.
   bool has_soft_deletes = false;
   std::optional<std::string> version_column;

@@ -154,9 +154,14 @@ Result<List> ReadBroker(Settings& settings) {
   options.Add("BROKER", settings.Take({"bootstrap_servers", "properties.bootstrap.servers"}));
   options.Add("SECURITY PROTOCOL",
               settings.Take({"auth.protocol", "properties.security.protocol"}));
-  options.Add("SASL MECHANISMS", settings.Take({"auth.mechanism", "properties.sasl.mechanism"}));
-  options.Add("SASL USERNAME", settings.Take({"auth.username", "properties.sasl.username"}));
-  options.Add("SASL PASSWORD", settings.Take({"auth.password", "properties.sasl.password"}));
+  const auto mechanism = settings.Take({"auth.mechanism", "properties.sasl.mechanism"});
+  options.Add("SASL MECHANISMS", mechanism);
+  // Without one, a login among the properties is librdkafka's alone.
+  for (const std::string part : {"username", "password"}) {
+    std::optional<Setting> value = settings.Take({"auth." + part});
+    if (!value && mechanism) value = settings.Take({"properties.sasl." + part});
+    options.Add("SASL " + ToUpper(part), value);
+  }
   List properties;
   for (const auto& [key, setting] : settings.TakeAll("properties."))
     properties.Add(SqlText(key), setting.sql);
@@ -170,9 +175,20 @@ Result<List> ReadBroker(Settings& settings) {
   return options;
 }
 
+// Whether they pick their values by the names that the format gives when no column is declared.
+bool HaveDefaultNames(const std::vector<iceberg::Field>& columns, std::string_view format) {
+  if (format.ends_with("TEXT")) return iceberg::FindField(columns, "text") != nullptr;
+  if (format.ends_with("BYTES")) return iceberg::FindField(columns, "data") != nullptr;
+  return std::ranges::all_of(columns, [](const iceberg::Field& column) {
+    constexpr std::string_view kStart = "column";
+    return ToLower(column.name).starts_with(kStart) &&
+           ParseInteger(column.name.substr(kStart.size()));
+  });
+}
+
 // For the formats that give their values to columns by place. The types are set afterwards.
-std::string ColumnNamesOf(const std::vector<iceberg::Field>& columns) {
-  if (columns.empty()) return "";
+std::string ColumnNamesOf(const std::vector<iceberg::Field>& columns, std::string_view format) {
+  if (columns.empty() || HaveDefaultNames(columns, format)) return "";
   const auto column = [&](size_t i) { return SqlName(columns[i].name) + " text"; };
   return Concat(" (", query::Listed(columns.size(), column), ")");
 }
@@ -240,13 +256,13 @@ Result<std::shared_ptr<SourceDefinition>> ReadKafkaConnector(Settings& settings,
     text += Concat("CREATE CONNECTION ", registry_name, " TO CONFLUENT SCHEMA REGISTRY ",
                    registry.text(), ";");
   text += Concat("CREATE SOURCE ", NameInSql(SplitAtDots(table.name)),
-                 ColumnNamesOf(table.options.fixed_columns), " FROM KAFKA CONNECTION ", broker_name,
-                 " ", topic.text(), " ", format);
+                 ColumnNamesOf(table.options.fixed_columns, format), " FROM KAFKA CONNECTION ",
+                 broker_name, " ", topic.text(), " ", format);
   ARROW_ASSIGN_OR_RAISE(const auto made, DefineLike(table.place, text, objects));
   auto source = std::make_shared<SourceDefinition>(static_cast<const SourceDefinition&>(*made));
   source->place = table.place;
   source->columns = table.options.fixed_columns;
-  if (source->envelope != Envelope::kNone) source->primary_key = table.options.primary_key;
+  source->primary_key = table.options.primary_key;
   source->fails_on_bad_record = on_bad == "fail";
   return source;
 }

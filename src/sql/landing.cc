@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "pipeline/router.h"
-#include "query/difference.h"
 #include "query/syntax.h"
 #include "sql/inputs.h"
 #include "sql/session.h"
@@ -29,13 +28,6 @@ Duration PaceOf(const Objects& objects) {
   return pace;
 }
 
-std::string KeyClauseOf(const SourceDefinition& source) {
-  const std::vector<std::string>& key = source.primary_key;
-  if (key.empty()) return "";
-  const auto column = [&](size_t i) { return query::SqlName(key[i]); };
-  return Concat(" KEY (", query::Listed(key.size(), column), ") NOT ENFORCED");
-}
-
 }  // namespace
 
 Result<SinkPtr> LandingOf(const SourceDefinition& source, const Objects& objects) {
@@ -48,14 +40,14 @@ Result<SinkPtr> LandingOf(const SourceDefinition& source, const Objects& objects
     return ErrorAt(sink->place, "the source ", source.name, " feeds a view, so it lands in ",
                    ToString(table), ". This sink would mix other rows in. Give it another table");
   }
-  const std::string text =
-      Concat("CREATE SINK ", query::SqlName(source.name + "_landing"), " FROM ",
-             NameInSql(SplitAtDots(source.name)), " INTO ICEBERG (TABLE ",
-             query::SqlText(ToString(table)), ")", KeyClauseOf(source),
-             source.connector->is_snapshot() ? " WITH (WRITE MODE 'replace')" : "");
+  const std::string text = Concat(
+      "CREATE SINK ", query::SqlName(source.name + "_landing"), " FROM ",
+      NameInSql(SplitAtDots(source.name)), " INTO ICEBERG (TABLE ", query::SqlText(ToString(table)),
+      ")", source.connector->is_snapshot() ? " WITH (WRITE MODE 'replace')" : "");
   ARROW_ASSIGN_OR_RAISE(const auto made, DefineLike(source.place, text, objects));
   auto landing = std::make_shared<SinkDefinition>(static_cast<const SinkDefinition&>(*made));
   landing->options.commit_interval = PaceOf(objects);
+  if (landing->options.upsert) landing->options.upsert->fallback_key = source.primary_key;
   landing->cluster = source.cluster;
   landing->place = source.place;
   landing->is_implied = true;

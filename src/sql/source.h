@@ -73,7 +73,7 @@ struct SourceDefinition : Object {
   Envelope envelope = Envelope::kNone;
   std::optional<SnowplowTable> snowplow;  // If that is its format.
   bool fails_on_bad_record = false;       // For the sinks of INSERT, which have no options.
-  std::vector<std::string> primary_key;   // Of a connector table of changes, for its landing.
+  std::vector<std::string> primary_key;   // Of a connector table, for its landing.
   // It has one of these.
   std::shared_ptr<const Connector> connector;
   std::optional<TableLink> table;

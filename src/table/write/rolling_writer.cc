@@ -41,8 +41,8 @@ Status FileSet::Add(NewFile file, iceberg::DataFile description) {
   added_bytes_ += description.size;
   added_.push_back(std::move(description));
   // Not on Arrow's I/O pool, where a close would wait for uploads that are queued behind it.
-  closing_.push_back(std::async(SideBySide() | std::launch::deferred,
-                                [stream = std::move(file.stream)] { return stream->Close(); }));
+  const auto close = [stream = std::move(file.stream)] { return stream->Close(); };
+  closing_.push_back(std::async(SideBySide() | std::launch::deferred, close));
   return WaitUntilClosing(kMaxClosing);
 }
 

@@ -35,6 +35,7 @@ class FileSet {
   const WriteOptions& options() const { return options_; }
 
   LastWrite& last_write() { return last_write_; }
+  int64_t memory_bytes() const { return last_write_.held_bytes; }
   int64_t added_bytes() const { return added_bytes_; }
 
   Result<NewFile> Create(std::string_view partition_path);

@@ -103,7 +103,7 @@ class TableWriter::Impl {
   int64_t memory_bytes() const {
     // An upload's buffer. Counting it on a local disk too bounds the number of open files.
     constexpr int64_t kBytesOfAnOpenFile = 8 << 20;
-    int64_t bytes = window_.bytes + sorter_.held_bytes();
+    int64_t bytes = window_.bytes + sorter_.held_bytes() + files_.memory_bytes();
     for (const auto& [id, stream] : streams_) bytes += kBytesOfAnOpenFile + stream.memory_bytes();
     return bytes;
   }

@@ -139,15 +139,19 @@ class ParquetWriter::Impl {
     if (chunks_.empty()) return Status::OK();
     ARROW_RETURN_NOT_OK(
         ForEach(std::span(chunks_), open_group_.uncompressed, std::mem_fn(&ChunkWriter::Seal)));
-    if (last_write_.valid()) last_write_.wait();
+    if (last_write_.done.valid()) last_write_.done.wait();
     ARROW_RETURN_NOT_OK(AwaitWritten());
     file_.split_offsets.push_back(ended_bytes_);
     file_.records += open_group_.rows;
-    for (const ChunkWriter& chunk : chunks_) ended_bytes_ += chunk.sealed_bytes();
     families_.clear();
-    last_write_ = writing_ =
-        std::async(SideBySide() | std::launch::deferred, InLogScope(&Impl::WriteRowGroup), this,
-                   std::exchange(chunks_, {}), std::exchange(open_group_, {}).rows);
+    ended_chunks_ = std::exchange(chunks_, {});
+    int64_t bytes = 0;
+    for (const ChunkWriter& chunk : ended_chunks_) bytes += chunk.sealed_bytes();
+    ended_bytes_ += last_write_.held_bytes = bytes;
+    // Not a temporary, which a thread that fails to start would leave empty for the deferred call.
+    const auto write =
+        InLogScope([this, rows = std::exchange(open_group_, {}).rows] { WriteRowGroup(rows); });
+    last_write_.done = writing_ = std::async(SideBySide() | std::launch::deferred, write);
     return Status::OK();
   }
 
@@ -212,17 +216,19 @@ class ParquetWriter::Impl {
     }
   }
 
-  // While it runs, it alone uses the stream, the footer, the page index and the totals.
-  void WriteRowGroup(std::vector<ChunkWriter> chunks, int64_t rows) {
+  // While it runs, it alone uses the ended chunks, the stream, the footer, the page index and the
+  // totals.
+  void WriteRowGroup(int64_t rows) {
     if (SideBySide() == std::launch::async) NameThisThread("frazil-writer");
     page_index_->AppendRowGroup();
     parquet::RowGroupMetaDataBuilder& group = *footer_->AppendRowGroup();
     int64_t uncompressed = 0;
     for (int i = 0; i < columns_.num_columns(); ++i)
-      uncompressed += WriteChunk(i, chunks[i], *group.NextColumnChunk());
+      uncompressed += WriteChunk(i, ended_chunks_[i], *group.NextColumnChunk());
     group.set_num_rows(rows);
     group.Finish(uncompressed);
-    chunks.clear();
+    ended_chunks_.clear();
+    last_write_.held_bytes = 0;
   }
 
   int64_t WriteChunk(int column, ChunkWriter& chunk,
@@ -258,7 +264,8 @@ class ParquetWriter::Impl {
   int64_t ended_bytes_ = 0;
   std::vector<ColumnTotals> totals_;
   iceberg::DataFile file_;
-  LastWrite writing_;
+  std::vector<ChunkWriter> ended_chunks_;
+  std::shared_future<void> writing_;
 };
 
 Result<ParquetWriter> ParquetWriter::Open(std::shared_ptr<arrow::io::OutputStream> stream,

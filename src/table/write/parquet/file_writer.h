@@ -6,6 +6,7 @@
 // column writers are slower, and cannot choose an encoding from the data.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <future>
 #include <memory>
@@ -29,7 +30,10 @@ struct RowGroupSize {
 };
 
 // Writers that share one write a single row group at a time, which bounds what they hold together.
-using LastWrite = std::shared_future<void>;
+struct LastWrite {
+  std::shared_future<void> done;
+  std::atomic<int64_t> held_bytes = 0;
+};
 
 class ParquetWriter {
  public:
