@@ -9,8 +9,8 @@ namespace frazil {
 // It takes milliseconds, so call it after a burst of work, not on a hot path.
 void ReturnFreeMemory();
 
-// For a process that mostly waits. The kernel would fill the gaps that were given back, to make
-// huge pages of them.
+// The kernel would fill the gaps that were given back, to make huge pages of them. And on a virtual
+// machine a fresh one may have to come from the host, which costs a short run a tenth of its time.
 void DoWithoutHugePages();
 
 // What is allocated and not freed. It takes every heap's lock in turn.

@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "base/log_context.h"
-#include "base/memory.h"
 #include "base/units.h"
 #include "cli/common_flags.h"
 #include "cli/network_flags.h"
@@ -35,7 +34,6 @@ Result<server::ServiceOptions> ReadServiceFlags(const Arguments& arguments) {
 }
 
 Status Serve(const Arguments& arguments) {
-  DoWithoutHugePages();
   const bool logs_json = arguments.Text("--log-format") == "json";
   if (logs_json) SetLogFormat(LogFormat::kJson);
   ARROW_ASSIGN_OR_RAISE(server::ServiceOptions options, ReadServiceFlags(arguments));
