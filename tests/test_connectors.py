@@ -242,6 +242,11 @@ class TestKafkaOptions:
         once(frazil, self.pipeline(place | {"format": "csv"}, "column3 text, column1 text"))
         assert frazil.rows("n.t") == [{"column3": "c", "column1": "a"}]
 
+    def test_no_default_name_ends_in_zero(self, frazil, kafka, topic, place):
+        kafka.produce(topic, ["a,b"])
+        once(frazil, self.pipeline(place | {"format": "csv"}, "column0 text, column1 text"))
+        assert frazil.rows("n.t") == [{"column0": "a", "column1": "b"}]
+
     @pytest.mark.parametrize("has_keys", [True, False])
     def test_debezium(self, frazil, kafka, topic, place, has_keys):
         for op, side, number in [("c", "after", 1), ("c", "after", 2), ("d", "before", 1)]:

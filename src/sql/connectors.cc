@@ -182,7 +182,7 @@ bool HaveDefaultNames(const std::vector<iceberg::Field>& columns, std::string_vi
   return std::ranges::all_of(columns, [](const iceberg::Field& column) {
     constexpr std::string_view kStart = "column";
     return ToLower(column.name).starts_with(kStart) &&
-           ParseInteger(column.name.substr(kStart.size()));
+           ParseInteger(column.name.substr(kStart.size())).value_or(0) > 0;
   });
 }
 
