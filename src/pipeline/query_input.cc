@@ -51,6 +51,7 @@ Result<std::optional<DecodedChunk>> DecodedInput::Take(Duration wait) {
   if (at_end()) return std::nullopt;
   if (!queue_) {
     // What a query may make of one chunk is limited, so larger ones would stop some that run.
+    // Half the memory keeps them as small where it is the budget that sets their size.
     constexpr int64_t kMaxChunkBytes = int64_t{2} << 20;
     const ReadPlan plan{.memory_bytes = memory_bytes_ / 2,
                         .stop = &is_stopping_,

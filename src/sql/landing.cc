@@ -62,9 +62,9 @@ bool MayWrite(const SinkDefinition& sink, std::string_view table) {
 }
 
 bool Feeds(const SinkDefinition& writer, const SinkDefinition& reader) {
-  return &writer != &reader && std::ranges::any_of(reader.tables, [&](const TableLink& table) {
-    return MayWrite(writer, ToLower(ToString(table.name)));
-  });
+  return &writer != &reader &&
+         std::ranges::any_of(FullNamesOf(reader.tables),
+                             [&](const std::string& table) { return MayWrite(writer, table); });
 }
 
 std::vector<std::shared_ptr<const Object>> UsersOf(const Objects& objects, const TableLink& link) {

@@ -11,6 +11,7 @@
 
 #include "formats/column_builder.h"
 #include "formats/records.h"
+#include "formats/text/byte_marks.h"
 #include "formats/text/encoding.h"
 
 namespace frazil {
@@ -20,15 +21,12 @@ using iceberg::TypeKind;
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr size_t kBlockBytes = 64;
-static_assert(kRecordPadding >= kBlockBytes);
-
 // A bit for each quote, backslash, control character or byte that is not ASCII.
 inline uint64_t SpecialsOf(const char* block) {
   uint64_t specials = 0;
 #ifdef __SSE2__
 #pragma GCC unroll 4
-  for (size_t i = 0; i < kBlockBytes; i += sizeof(__m128i)) {
+  for (size_t i = 0; i < kMarkedBytes; i += sizeof(__m128i)) {
     const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(block + i));
     // With this bit flipped, the quote comes right after the control characters.
     const __m128i flipped = _mm_xor_si128(bytes, _mm_set1_epi8('"' ^ ' '));
@@ -37,7 +35,7 @@ inline uint64_t SpecialsOf(const char* block) {
     specials |= static_cast<uint64_t>(_mm_movemask_epi8(found)) << i;
   }
 #else
-  for (size_t i = 0; i < kBlockBytes; ++i) {
+  for (size_t i = 0; i < kMarkedBytes; ++i) {
     const auto c = static_cast<signed char>(block[i]);
     specials |= static_cast<uint64_t>(c == '"' || c == '\\' || c < ' ') << i;
   }
@@ -110,9 +108,9 @@ constexpr auto kMeaningsOfEscapes = [] {
 }();
 
 // In whole blocks, which need no call. Gives the end of the copy.
-inline char* CopyPadded(const char* from, const char* end, char* to) {
-  for (ptrdiff_t done = 0; done < end - from; done += kBlockBytes)
-    std::memcpy(to + done, from + done, kBlockBytes);
+inline char* CopyInBlocks(const char* from, const char* end, char* to) {
+  for (ptrdiff_t done = 0; done < end - from; done += kMarkedBytes)
+    std::memcpy(to + done, from + done, kMarkedBytes);
   return to + (end - from);
 }
 
@@ -132,10 +130,10 @@ bool JsonShortcut::Read(std::string_view record, ColumnBuilder& root) {
 
 // All at once, since each search in the bytes themselves would wait for the last.
 inline void JsonShortcut::MarkSpecials() {
-  const size_t blocks = (end_ - start_ + kBlockBytes - 1) / kBlockBytes;
+  const size_t blocks = (end_ - start_ + kMarkedBytes - 1) / kMarkedBytes;
   if (specials_.size() < blocks + 2) specials_.resize(blocks + 2);
   uint64_t* next = specials_.data();
-  for (const char* at = start_; at < end_; at += kBlockBytes) {
+  for (const char* at = start_; at < end_; at += kMarkedBytes) {
     __builtin_prefetch(at + 2048);  // The next records.
     *next++ = SpecialsOf(at);
   }
@@ -178,13 +176,13 @@ inline const char* JsonShortcut::FindSpecial(const char* at) const {
     if (*next == '"') {
       text = out == unescaped_.data()
                  ? std::string_view(at, next)
-                 : std::string_view(unescaped_.data(), CopyPadded(at, next, out));
+                 : std::string_view(unescaped_.data(), CopyInBlocks(at, next, out));
       return is_ascii || IsUtf8(text) ? next + 1 : nullptr;
     }
     if (*next == '\\') {
       const char meaning = kMeaningsOfEscapes[static_cast<unsigned char>(next[1])];
       if (meaning == 0) return nullptr;
-      out = CopyPadded(at, next, out);
+      out = CopyInBlocks(at, next, out);
       *out++ = meaning;
       at = next += 2;
       continue;

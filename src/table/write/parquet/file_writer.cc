@@ -147,7 +147,8 @@ class ParquetWriter::Impl {
     ended_chunks_ = std::exchange(chunks_, {});
     int64_t bytes = 0;
     for (const ChunkWriter& chunk : ended_chunks_) bytes += chunk.sealed_bytes();
-    ended_bytes_ += last_write_.held_bytes = bytes;
+    last_write_.held_bytes = bytes;
+    ended_bytes_ += bytes;
     // Not a temporary, which a thread that fails to start would leave empty for the deferred call.
     const auto write =
         InLogScope([this, rows = std::exchange(open_group_, {}).rows] { WriteRowGroup(rows); });
@@ -224,15 +225,15 @@ class ParquetWriter::Impl {
     parquet::RowGroupMetaDataBuilder& group = *footer_->AppendRowGroup();
     int64_t uncompressed = 0;
     for (int i = 0; i < columns_.num_columns(); ++i)
-      uncompressed += WriteChunk(i, ended_chunks_[i], *group.NextColumnChunk());
+      uncompressed += WriteChunk(i, *group.NextColumnChunk());
     group.set_num_rows(rows);
     group.Finish(uncompressed);
     ended_chunks_.clear();
     last_write_.held_bytes = 0;
   }
 
-  int64_t WriteChunk(int column, ChunkWriter& chunk,
-                     parquet::ColumnChunkMetaDataBuilder& metadata) {
+  int64_t WriteChunk(int column, parquet::ColumnChunkMetaDataBuilder& metadata) {
+    ChunkWriter& chunk = ended_chunks_[column];
     const bool has_statistics = schema_->leaves[column].options.has_statistics;
     const auto pages = parquet::PageWriter::Open(
         stream_, options_.codec, &metadata, /*row_group_ordinal=*/-1, /*column_chunk_ordinal=*/-1,
